@@ -1,0 +1,139 @@
+use super::{
+    sample::{BY_HASH, DEFAULT_RULES, block, fixture, genesis, hash, path, proof_of_work},
+    *,
+};
+
+fn resolve(shape: &str, rules: PathRules) -> Vec<Result<(usize, Expect), &'static str>> {
+    let paths = paths(&fixture(1, shape), rules).unwrap().into_iter();
+    paths
+        .map(|path| {
+            path.map(|path| (path.blocks().len(), path.expect)).map_err(|skip| skip.reason())
+        })
+        .collect()
+}
+
+fn error(fixture: &Fixture) -> String {
+    paths(fixture, DEFAULT_RULES).unwrap_err().to_string()
+}
+
+fn reparent(block: &mut Arc<TestBlock>, parent: B256) {
+    Arc::make_mut(&mut Arc::make_mut(block).wire).parent = parent;
+}
+
+#[test]
+fn the_six_shapes() {
+    let reject = |first_invalid| Expect::Reject { first_invalid };
+    let table = [
+        ("vvS", vec![Ok((3, Expect::Import))]),
+        ("viS", vec![Ok((3, reject(1)))]),
+        ("iS/vS", vec![Ok((2, reject(0))), Ok((2, Expect::Import))]),
+        ("i/vvS", vec![Ok((3, Expect::Import))]),
+        ("vc", vec![Ok((2, Expect::ErrorCode(-32602)))]),
+        ("vi/vv", vec![Ok((2, reject(1))), Ok((2, Expect::Import))]),
+        ("cv", vec![Ok((2, Expect::Import))]),
+    ];
+    for (shape, expected) in table {
+        assert_eq!(resolve(shape, DEFAULT_RULES), expected, "{shape}");
+    }
+}
+
+#[test]
+fn skips_apply_in_order() {
+    let table = [
+        ("u", "undecodable body"),
+        ("tuS", "undecodable body"),
+        ("t", "one-block path"),
+        ("c", "one-block path"),
+        ("tS", "header cannot be rebuilt"),
+        ("", "no blocks"),
+    ];
+    for (shape, reason) in table {
+        assert_eq!(resolve(shape, DEFAULT_RULES), [Err(reason)], "{shape}");
+    }
+    let three = PathRules { min_blocks: 3, ..DEFAULT_RULES };
+    assert_eq!(
+        resolve("vS/vvS", three),
+        [Err("path below --wirex-min-blocks"), Ok((3, Expect::Import))]
+    );
+}
+
+#[test]
+fn hash_mode_runs_short_paths_and_error_codes() {
+    assert_eq!(resolve("v", BY_HASH), [Ok((1, Expect::Import))]);
+    assert_eq!(resolve("c", BY_HASH), [Ok((1, Expect::ErrorCode(-32602)))]);
+    assert_eq!(resolve("t", BY_HASH), [Err("header cannot be rebuilt")]);
+    let announce = |shape| path(1, shape, BY_HASH).announce;
+    assert_eq!(
+        ["v", "vS", "c"].map(announce),
+        [Announce::Hash, Announce::Payload, Announce::Payload]
+    );
+}
+
+#[test]
+fn a_foreign_body_skips_an_invalid_block_and_breaks_a_valid_one() {
+    let with_foreign_body = |shape| {
+        let mut fixture = fixture(1, shape);
+        Arc::make_mut(&mut fixture.blocks[0]).body_matches_header = false;
+        fixture
+    };
+    assert_eq!(
+        paths(&with_foreign_body("i"), BY_HASH).unwrap()[0].as_ref().unwrap_err(),
+        &Skip::ForeignBody(1)
+    );
+    assert!(error(&with_foreign_body("vv")).contains("does not match its header"));
+}
+
+#[test]
+fn broken_links_are_errors() {
+    let mut twins = fixture(1, "vS");
+    twins.blocks.push(Arc::new(block(1, 1, 'i')));
+    assert!(error(&twins).contains("two payloads"));
+
+    let mut orphan = fixture(1, "vvS");
+    reparent(&mut orphan.blocks[1], hash(9, 9));
+    assert!(error(&orphan).contains("neither genesis nor a payload"));
+
+    let mut cycle = fixture(1, "vS/vv");
+    reparent(&mut cycle.blocks[1], hash(2, 2));
+    assert!(error(&cycle).contains("cycle"));
+
+    assert!(error(&fixture(1, "v/S")).contains("directly on genesis"));
+
+    let mut unrebuilt = fixture(1, "viS");
+    Arc::make_mut(&mut unrebuilt.blocks[0]).header_matches_hash = false;
+    assert!(error(&unrebuilt).contains("does not rebuild"));
+}
+
+#[test]
+fn paths_that_multiply_are_refused() {
+    let mut comb = fixture(1, &"v".repeat(1001));
+    comb.targets = vec![Arc::new(block(1, 1002, 'S')); 1000];
+    assert!(error(&comb).contains("the limit"));
+    comb.targets.truncate(998);
+    assert_eq!(paths(&comb, DEFAULT_RULES).unwrap().len(), 998);
+}
+
+#[test]
+fn what_must_cross_the_wire() {
+    let needs = |path: &Path, genesis: &Block| {
+        let needed = path.needed(genesis).map(|needed| if needed.with_body { 'B' } else { 'h' });
+        (needed.collect::<String>(), path.asserts_coverage())
+    };
+    let table = [
+        ("veS", DEFAULT_RULES, "Bh", true),
+        ("viS", DEFAULT_RULES, "BB", true),
+        ("vhS", DEFAULT_RULES, "hh", true),
+        ("vv", DEFAULT_RULES, "B", true),
+        ("vi", DEFAULT_RULES, "B", false),
+        ("vc", DEFAULT_RULES, "B", false),
+        ("vv", BY_HASH, "BB", true),
+        ("vi", BY_HASH, "BB", true),
+    ];
+    for (shape, rules, needed, asserted) in table {
+        assert_eq!(needs(&path(1, shape, rules), &genesis()), (needed.into(), asserted), "{shape}");
+    }
+    for (shape, needed) in [("vv", "BB"), ("vi", "hh")] {
+        let (path, genesis) = proof_of_work(shape);
+        assert_eq!(needs(&path, &genesis), (needed.into(), true), "{shape}");
+    }
+}
