@@ -5,6 +5,10 @@ use reqwest::{ClientBuilder, Response};
 /// A builder for clients that may need TLS.
 pub fn builder() -> ClientBuilder {
     // It fails only if a provider is installed already.
+    #[expect(
+        deprecated,
+        reason = "public downloads need no post-quantum TLS, and aws-lc is slow to build"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     reqwest::Client::builder().user_agent(concat!("wirex/", env!("CARGO_PKG_VERSION")))
 }

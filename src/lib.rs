@@ -3,9 +3,11 @@
 
 pub mod block;
 pub mod chain;
+pub mod fill;
 pub mod fixture;
 pub mod fork;
 pub mod http;
+pub mod input;
 pub mod launch;
 pub mod rlp;
 pub mod setup;

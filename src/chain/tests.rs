@@ -107,7 +107,8 @@ fn broken_links_are_errors() {
 #[test]
 fn paths_that_multiply_are_refused() {
     let mut comb = fixture(1, &"v".repeat(1001));
-    comb.targets = vec![Arc::new(block(1, 1002, 'S')); 1000];
+    let target = Arc::new(block(1, 1002, 'S'));
+    comb.targets = vec![target; 1000];
     assert!(error(&comb).contains("the limit"));
     comb.targets.truncate(998);
     assert_eq!(paths(&comb, DEFAULT_RULES).unwrap().len(), 998);

@@ -1,5 +1,7 @@
 //! Where clients come from. The runner sees only [`Launcher`] and [`Instance`].
 
+pub mod docker;
+
 use anyhow::{Result, bail};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};

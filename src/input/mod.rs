@@ -1,0 +1,1 @@
+//! From an `--input` value to a folder of fixtures.

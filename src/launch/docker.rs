@@ -1,0 +1,1 @@
+//! Hive client images, run straight on Docker.
