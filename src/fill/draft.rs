@@ -1,0 +1,186 @@
+//! One block, from what its author chooses to what execution makes of it.
+
+use alloy_primitives::{Address, B256, Bytes, U256, keccak256};
+use alloy_trie::root::{ordered_trie_root, ordered_trie_root_encoded};
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
+
+use super::{
+    scalar::GWEI,
+    t8n::{Input, Tool},
+    transaction::Signed,
+};
+use crate::{
+    block::{Block, encode_body},
+    fixture::{
+        engine::Withdrawal,
+        genesis::Alloc,
+        header::{Header, Quantity, SealedHeader, requests_hash},
+    },
+    fork::Fork,
+    rlp,
+};
+
+/// Seconds from a block to the next, unless a scenario says otherwise.
+pub const BLOCK_TIME: u64 = 12;
+/// The base fee of the first London block.
+const INITIAL_BASE_FEE: u64 = GWEI;
+
+/// What a block holds besides its header.
+#[derive(Clone, Default)]
+pub struct Body {
+    pub transactions: Vec<Signed>,
+    pub uncles: Vec<Header>,
+    pub withdrawals: Option<Vec<Withdrawal>>,
+}
+
+impl Body {
+    pub fn raw_transactions(&self) -> Vec<Bytes> {
+        self.transactions.iter().map(|transaction| transaction.raw.clone()).collect()
+    }
+
+    pub fn transactions_root(&self) -> B256 {
+        ordered_trie_root_encoded(&self.raw_transactions())
+    }
+
+    fn encoded_uncles(&self) -> Vec<u8> {
+        rlp::list(&self.uncles.iter().map(Header::encode).collect::<Vec<_>>())
+    }
+
+    fn encode(&self) -> Result<bytes::Bytes> {
+        let withdrawals = self.withdrawals.as_ref().map(alloy_rlp::encode);
+        let without_uncles = encode_body(&self.raw_transactions(), withdrawals.as_deref());
+        let uncles = self.encoded_uncles();
+        let mut lists = rlp::items(&without_uncles)?;
+        lists[1] = &uncles;
+        Ok(rlp::list(&lists).into())
+    }
+}
+
+/// A block before execution.
+pub struct Draft<'a> {
+    pub fork: &'static Fork,
+    pub parent: &'a Header,
+    /// What `BLOCKHASH` can see, by number.
+    pub ancestors: BTreeMap<u64, B256>,
+    pub number: u64,
+    pub timestamp: u64,
+    pub gas_limit: u64,
+    pub coinbase: Address,
+    pub extra_data: Bytes,
+    pub prev_randao: B256,
+    pub beacon_root: B256,
+    pub body: Body,
+}
+
+/// A whole block.
+#[derive(Clone)]
+pub struct Built {
+    pub fork: &'static Fork,
+    pub header: Header,
+    pub body: Body,
+    pub requests: Option<Vec<Bytes>>,
+    pub bal: Option<Bytes>,
+}
+
+impl Built {
+    pub fn hash(&self) -> B256 {
+        seal(&self.header).hash
+    }
+
+    pub fn wire(&self) -> Result<Block> {
+        Ok(self.header.to_block(self.body.encode()?, None))
+    }
+}
+
+pub fn seal(header: &Header) -> SealedHeader {
+    SealedHeader { header: header.clone(), hash: keccak256(header.encode()) }
+}
+
+impl Draft<'_> {
+    /// Runs the block on `state`, and returns it with the state after it.
+    pub fn execute(self, state: &Alloc, tool: &Tool) -> Result<(Built, Alloc)> {
+        let txs = self.body.transactions.iter().map(|transaction| &transaction.json).collect();
+        let output = tool.run(self.fork, &Input { alloc: state, env: self.environment(), txs })?;
+        let result = output.result;
+        ensure!(
+            result.tx_root == self.body.transactions_root(),
+            "the transition tool did not execute the transactions that it was given"
+        );
+        let has = |fork| self.fork.includes(fork);
+        let requests = result.requests.filter(|_| has("Prague"));
+        let bal = result.block_access_list.filter(|_| has("Amsterdam"));
+        let header = Header {
+            parent_hash: seal(self.parent).hash,
+            uncle_hash: keccak256(self.body.encoded_uncles()),
+            coinbase: self.coinbase,
+            state_root: result.state_root,
+            transactions_trie: result.tx_root,
+            receipt_trie: result.receipts_root,
+            bloom: result.logs_bloom,
+            difficulty: result.current_difficulty.unwrap_or_default(),
+            number: self.number.into(),
+            gas_limit: self.gas_limit.into(),
+            gas_used: result.gas_used,
+            timestamp: self.timestamp.into(),
+            extra_data: self.extra_data.clone(),
+            mix_hash: self.prev_randao,
+            nonce: Default::default(),
+            base_fee_per_gas: result.current_base_fee.filter(|_| has("London")),
+            withdrawals_root: self.body.withdrawals.as_deref().map(ordered_trie_root),
+            blob_gas_used: result.blob_gas_used.filter(|_| has("Cancun")),
+            excess_blob_gas: result.current_excess_blob_gas.filter(|_| has("Cancun")),
+            parent_beacon_block_root: has("Cancun").then_some(self.beacon_root),
+            requests_hash: requests.as_deref().map(requests_hash),
+            block_access_list_hash: bal.as_ref().map(keccak256),
+            slot_number: has("Amsterdam").then(|| self.slot()),
+        };
+        Ok((Built { fork: self.fork, header, body: self.body, requests, bal }, output.alloc))
+    }
+
+    fn slot(&self) -> Quantity {
+        let next = self.parent.slot_number.map(|slot| slot.0.saturating_add(U256::ONE));
+        Quantity(next.unwrap_or_default())
+    }
+
+    /// The parent's values go in, so that the tool works out fees and difficulty.
+    fn environment(&self) -> Value {
+        let (parent, has) = (self.parent, |fork| self.fork.includes(fork));
+        let hex = Quantity::from;
+        let ommers = self.body.uncles.iter().map(|uncle| {
+            json!({"delta": self.number - uncle.number.saturated(), "address": uncle.coinbase})
+        });
+        let mut env = json!({
+            "currentCoinbase": self.coinbase,
+            "currentGasLimit": hex(self.gas_limit),
+            "currentNumber": hex(self.number),
+            "currentTimestamp": hex(self.timestamp),
+            "parentTimestamp": parent.timestamp,
+            "parentGasUsed": parent.gas_used,
+            "parentGasLimit": parent.gas_limit,
+            "parentUncleHash": parent.uncle_hash,
+            "blockHashes": self.ancestors,
+            "ommers": ommers.collect::<Vec<_>>(),
+        });
+        let base_fee = match parent.base_fee_per_gas {
+            Some(fee) => ("parentBaseFee", json!(fee)),
+            None => ("currentBaseFee", json!(hex(INITIAL_BASE_FEE))),
+        };
+        let or_zero = |value: Option<Quantity>| json!(value.unwrap_or_default());
+        let by_fork = [
+            (!has("Paris"), ("parentDifficulty", json!(parent.difficulty))),
+            (has("London"), base_fee),
+            (has("Paris"), ("currentRandom", json!(self.prev_randao))),
+            (has("Shanghai"), ("withdrawals", json!(self.body.withdrawals))),
+            (has("Cancun"), ("parentExcessBlobGas", or_zero(parent.excess_blob_gas))),
+            (has("Cancun"), ("parentBlobGasUsed", or_zero(parent.blob_gas_used))),
+            (has("Cancun"), ("parentBeaconBlockRoot", json!(self.beacon_root))),
+            (has("Amsterdam"), ("slotNumber", json!(self.slot()))),
+        ];
+        for (_, (key, value)) in by_fork.into_iter().filter(|(applies, _)| *applies) {
+            env[key] = value;
+        }
+        env
+    }
+}

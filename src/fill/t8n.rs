@@ -1,0 +1,136 @@
+//! The transition tool, which executes blocks for us over the standard `t8n` interface.
+
+use alloy_primitives::{B256, Bloom, Bytes};
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+    time::Duration,
+};
+
+use super::{
+    process::{self, Limits},
+    scalar::ETHER,
+};
+use crate::{
+    fixture::{genesis::Alloc, header::Quantity},
+    fork::Fork,
+    setup::CHAIN_ID,
+};
+
+const LIMITS: Limits = Limits { time: Duration::from_secs(60), output_bytes: 64 << 20 };
+const STREAMS: [&str; 6] = [
+    "--input.alloc=stdin",
+    "--input.env=stdin",
+    "--input.txs=stdin",
+    "--output.result=stdout",
+    "--output.alloc=stdout",
+    "--output.body=stdout",
+];
+
+pub struct Tool {
+    program: PathBuf,
+    pub version: String,
+}
+
+#[derive(Serialize)]
+pub struct Input<'a> {
+    pub alloc: &'a Alloc,
+    pub env: Value,
+    pub txs: Vec<&'a Value>,
+}
+
+#[derive(Deserialize)]
+pub struct Output {
+    pub alloc: Alloc,
+    pub result: Execution,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Execution {
+    pub state_root: B256,
+    pub tx_root: B256,
+    pub receipts_root: B256,
+    pub logs_bloom: Bloom,
+    pub gas_used: Quantity,
+    pub rejected: Option<Vec<Rejection>>,
+    pub current_difficulty: Option<Quantity>,
+    pub current_base_fee: Option<Quantity>,
+    pub current_excess_blob_gas: Option<Quantity>,
+    pub blob_gas_used: Option<Quantity>,
+    pub requests: Option<Vec<Bytes>>,
+    pub block_access_list: Option<Bytes>,
+}
+
+/// A transaction that no valid block can hold.
+#[derive(Debug, Deserialize, thiserror::Error)]
+#[error("{error}")]
+pub struct Rejection {
+    pub index: usize,
+    pub error: String,
+}
+
+impl Tool {
+    /// Asks the program for its version, which also shows that it runs.
+    pub fn find(program: &Path) -> Result<Tool> {
+        let context = || {
+            format!(
+                "cannot run the transition tool `{}` (put geth's `evm` on PATH, or pass --t8n)",
+                program.display()
+            )
+        };
+        let said = process::run(Command::new(program).arg("--version"), &[], LIMITS)
+            .with_context(context)?;
+        let said = String::from_utf8_lossy(&said);
+        let version = said.lines().next().context("it printed no version").with_context(context)?;
+        Ok(Tool { program: program.into(), version: format!("{:.200}", version.trim()) })
+    }
+
+    /// Executes one block. A transaction that the tool leaves out is a [`Rejection`] error.
+    pub fn run(&self, fork: &'static Fork, input: &Input) -> Result<Output> {
+        let mut command = Command::new(&self.program);
+        command.arg("t8n").args(STREAMS).args([
+            format!("--state.fork={}", tool_name(fork)),
+            format!("--state.chainid={CHAIN_ID}"),
+            format!("--state.reward={}", block_reward(fork).map_or(-1, i128::from)),
+        ]);
+        let failed = || format!("the transition tool `{}` failed", self.program.display());
+        let json =
+            process::run(&mut command, &serde_json::to_vec(input)?, LIMITS).with_context(failed)?;
+        let mut output: Output = serde_json::from_slice(&json)
+            .context("its output is not a t8n result")
+            .with_context(failed)?;
+        if let Some(rejection) = output.result.rejected.take().into_iter().flatten().next() {
+            return Err(rejection.into());
+        }
+        let result = &output.result;
+        for (since, key, present) in [
+            ("London", "currentBaseFee", result.current_base_fee.is_some()),
+            ("Cancun", "currentExcessBlobGas", result.current_excess_blob_gas.is_some()),
+            ("Cancun", "blobGasUsed", result.blob_gas_used.is_some()),
+            ("Prague", "requests", result.requests.is_some()),
+            ("Amsterdam", "blockAccessList", result.block_access_list.is_some()),
+        ] {
+            ensure!(present || !fork.includes(since), "{}: its result has no `{key}`", failed());
+        }
+        Ok(output)
+    }
+}
+
+/// Tools know two forks only by their EIPs.
+fn tool_name(fork: &Fork) -> &str {
+    match fork.name {
+        "TangerineWhistle" => "EIP150",
+        "SpuriousDragon" => "EIP158",
+        name => name,
+    }
+}
+
+fn block_reward(fork: &'static Fork) -> Option<u64> {
+    let cuts = [("Paris", None), ("Constantinople", Some(2)), ("Byzantium", Some(3))];
+    let latest = cuts.into_iter().find(|(since, _)| fork.includes(since));
+    latest.map_or(Some(5), |(_, ether)| ether).map(|ether| ether * ETHER)
+}
