@@ -11,7 +11,7 @@ use crate::{
         genesis::{Alloc, Genesis, state_root},
         header::{EMPTY_LIST_HASH, Header, Quantity, requests_hash},
     },
-    fork::Network,
+    fork::{Fork, Network},
 };
 
 pub const MIN_GAS_LIMIT: u64 = 5000;
@@ -21,6 +21,11 @@ const DEFAULT_GAS_LIMIT: u64 = 120_000_000;
 const DEFAULT_BASE_FEE: u64 = 7;
 const MIN_DIFFICULTY: u64 = 0x2_0000;
 
+/// Beyond this, the series that gives the price of blobs does not finish.
+pub fn max_excess_blob_gas(fork: &'static Fork) -> u64 {
+    fork.blob_params().map_or(u64::MAX, |blobs| blobs.update_fraction * 1024)
+}
+
 pub fn genesis(spec: &GenesisSpec, network: Network, alloc: Alloc) -> Result<Genesis, Mistake> {
     if let Some(limit) = &spec.gas_limit {
         require!(
@@ -29,6 +34,11 @@ pub fn genesis(spec: &GenesisSpec, network: Network, alloc: Alloc) -> Result<Gen
             "no block may have this gas limit; use {MIN_GAS_LIMIT} to {MAX_GAS_LIMIT}"
         );
     }
+    if let Some(excess) = &spec.excess_blob_gas {
+        let max = max_excess_blob_gas(network.first);
+        require!(excess.value.0 <= max, excess, "no client can price this; use at most {max}");
+    }
+    let excess_blob_gas = spec.excess_blob_gas.as_ref().map_or(0, |it| it.value.0);
     let has = |fork| network.first.includes(fork);
     let header = Header {
         uncle_hash: EMPTY_LIST_HASH,
@@ -42,7 +52,7 @@ pub fn genesis(spec: &GenesisSpec, network: Network, alloc: Alloc) -> Result<Gen
             .then(|| spec.base_fee.map_or(DEFAULT_BASE_FEE, |fee| fee.0).into()),
         withdrawals_root: has("Shanghai").then_some(EMPTY_ROOT_HASH),
         blob_gas_used: has("Cancun").then(Quantity::default),
-        excess_blob_gas: has("Cancun").then(|| spec.excess_blob_gas.unwrap_or_default().0.into()),
+        excess_blob_gas: has("Cancun").then(|| excess_blob_gas.into()),
         parent_beacon_block_root: has("Cancun").then(Default::default),
         requests_hash: has("Prague").then(|| requests_hash::<&[u8]>(&[])),
         block_access_list_hash: has("Amsterdam").then_some(EMPTY_LIST_HASH),

@@ -2,7 +2,10 @@
 
 use alloy_primitives::{B64, B256};
 use serde_json::{Value, json};
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Display,
+};
 
 use crate::{
     fixture::{Format, GROUPS_FOLDER, INDEX_PATH},
@@ -26,6 +29,10 @@ pub struct Test {
 
 /// JSON by its path below the root.
 pub type Files = BTreeMap<String, Value>;
+
+pub fn group_path(hash: impl Display) -> String {
+    format!("{}/{GROUPS_FOLDER}/{hash}.json", Format::EngineX.folder())
+}
 
 pub fn files(mut tests: Vec<Test>) -> Files {
     tests.sort_by(|a, b| a.id.cmp(&b.id));
@@ -53,7 +60,7 @@ pub fn files(mut tests: Vec<Test>) -> Files {
     for (hash, (mut file, ids)) in groups {
         file["testCount"] = ids.len().into();
         file["testIds"] = ids.into();
-        files.insert(format!("{}/{GROUPS_FOLDER}/{hash}.json", Format::EngineX.folder()), file);
+        files.insert(group_path(hash), file);
     }
     let index = json!({
         "root_hash": null,

@@ -1,36 +1,47 @@
 //! Puts a tree of fixtures in place, whole or not at all.
 
 use anyhow::{Context, Result, ensure};
-use std::{fs, path::Path};
+use serde_json::Value;
+use std::{
+    collections::HashSet,
+    fs,
+    path::{Path, PathBuf},
+};
 use walkdir::WalkDir;
 
-use super::layout::Files;
-use crate::fixture::{Format, INDEX_PATH};
+use super::layout::{Files, group_path};
+use crate::fixture::INDEX_PATH;
 
-/// Refuses a folder with anything in it that a fill does not write.
+/// Refuses a folder with any file in it that is not the index, a group or a listed fixture.
 pub fn check_replaceable(output: &Path) -> Result<()> {
     let shown = output.display();
     if !output.try_exists().with_context(|| format!("cannot write to {shown}"))? {
         return Ok(());
     }
     ensure!(output.is_dir(), "{shown} is not a folder; choose another --output");
-    let has_index = output.join(INDEX_PATH).is_file();
+    let listed = listed_files(output);
     for entry in WalkDir::new(output).min_depth(1).sort_by_file_name() {
         let entry = entry.with_context(|| format!("cannot read {shown}"))?;
         let path = entry.path().strip_prefix(output)?;
-        let in_format_folder = Format::ALL.iter().any(|format| path.starts_with(format.folder()));
-        let is_json =
-            entry.file_type().is_file() && path.extension().is_some_and(|it| it == "json");
-        let is_ours = Path::new(INDEX_PATH).starts_with(path)
-            || (in_format_folder && (is_json || entry.file_type().is_dir()));
         ensure!(
-            has_index && is_ours,
+            entry.file_type().is_dir() || listed.contains(path),
             "{shown} holds {}, so it is not a folder of filled fixtures and stays as it is; \
              choose a new or empty --output",
             path.display()
         );
     }
     Ok(())
+}
+
+/// Nothing is listed without a readable index.
+fn listed_files(root: &Path) -> HashSet<PathBuf> {
+    let json = fs::read(root.join(INDEX_PATH)).unwrap_or_default();
+    let index: Value = serde_json::from_slice(&json).unwrap_or_default();
+    let files = index["test_cases"].as_array().into_iter().flatten().flat_map(|case| {
+        let fixtures = case["json_path"].as_str().map(String::from);
+        [Some(INDEX_PATH.into()), fixtures, case["pre_hash"].as_str().map(group_path)]
+    });
+    files.flatten().map(PathBuf::from).collect()
 }
 
 /// Writes beside `output`, then swaps the two.

@@ -1,6 +1,6 @@
 //! From YAML text to scenarios that are small enough to fill.
 
-use serde_saphyr::{DefaultMessageFormatter, MessageFormatter};
+use serde_saphyr::{MessageFormatter, UserMessageFormatter};
 
 use super::{
     mistake::{Mistake, require},
@@ -8,6 +8,7 @@ use super::{
 };
 
 pub const MAX_FILE_BYTES: u64 = 1 << 20;
+const MAX_DOCUMENTS: usize = 1000;
 const MAX_DEPTH: usize = 16;
 const MAX_ALIASES: usize = 1000;
 const MAX_NODES: usize = 100_000;
@@ -23,6 +24,7 @@ pub fn parse(yaml: &[u8]) -> Result<Vec<Scenario>, Mistake> {
         with_snippet: false,
         coerce_quoted_scalars: true,
         budget: serde_saphyr::budget! {
+            max_documents: MAX_DOCUMENTS,
             max_depth: MAX_DEPTH,
             max_aliases: MAX_ALIASES,
             max_nodes: MAX_NODES,
@@ -46,15 +48,17 @@ pub fn parse(yaml: &[u8]) -> Result<Vec<Scenario>, Mistake> {
 
 fn explain(error: serde_saphyr::Error) -> Mistake {
     let line = error.location().map_or(1, |location| location.line().max(1));
-    let what = DefaultMessageFormatter.format_message(error.original_error());
+    let what = UserMessageFormatter.format_message(error.original_error());
     let message = if error.budget_breach().is_some() {
         format!(
-            "{what}; a file may have {MAX_DEPTH} levels, {MAX_ALIASES} aliases and, with those \
-             expanded, {MAX_NODES} values and {} MiB of text",
+            "the file is too complex; keep it to {MAX_DOCUMENTS} scenarios, {MAX_DEPTH} levels, \
+             {MAX_ALIASES} aliases and, with those expanded, {MAX_NODES} values and {} MiB of text",
             MAX_TEXT_BYTES >> 20
         )
     } else if what.contains("; ") || what.contains("expected one of") {
         what.into_owned()
+    } else if what.contains("mapping start") {
+        "expected keys and values; write `key: value`, or `{}` for none".into()
     } else {
         format!("{what}; check the indentation and the keys against docs/scenarios.md")
     };

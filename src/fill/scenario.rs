@@ -44,7 +44,7 @@ impl Scenario {
 pub struct GenesisSpec {
     pub gas_limit: Option<Spanned<Small>>,
     pub base_fee: Option<Small>,
-    pub excess_blob_gas: Option<Small>,
+    pub excess_blob_gas: Option<Spanned<Small>>,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -8,15 +8,12 @@ use super::{
     accounts::MINER,
     bal,
     draft::{BLOCK_TIME, Body, Built, Draft},
-    genesis::MIN_GAS_LIMIT,
+    genesis::{MIN_GAS_LIMIT, max_excess_blob_gas},
     mistake::Mistake,
     t8n::Tool,
     tree::{Tip, Tree},
 };
 use crate::fixture::header::Quantity;
-
-/// Beyond this many update fractions of excess blob gas, the price series does not finish.
-const MAX_EXCESS_FRACTIONS: u64 = 1024;
 
 /// A target for each leaf that can have one: invalid leaves first, in authoring order.
 pub fn targets(tree: &Tree, test_id: &str, tool: &Tool) -> Result<Vec<Built>, Mistake> {
@@ -54,8 +51,7 @@ fn draft<'a>(tree: &Tree, leaf: &'a Tip, test_id: &str) -> Option<Draft<'a>> {
     plus(header.slot_number.unwrap_or_default(), U256::ONE)?;
     plus(excess_blob_gas, header.blob_gas_used.unwrap_or_default().0)?;
     let fork = tree.genesis.network.fork_at(number, timestamp);
-    let max_excess = fork.blob_params().map(|blobs| blobs.update_fraction * MAX_EXCESS_FRACTIONS);
-    max_excess.is_none_or(|max| excess_blob_gas.saturated() <= max).then(|| Draft {
+    (excess_blob_gas.saturated() <= max_excess_blob_gas(fork)).then(|| Draft {
         fork,
         parent: header,
         ancestors: tree.visible_hashes(leaf),
