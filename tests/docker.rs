@@ -1,0 +1,431 @@
+//! `--client-image` and `wirex clean`, against a stand-in for the Docker engine's API.
+
+use axum::{
+    Json, Router,
+    body::Bytes,
+    extract::{Path, Query, State},
+    http::StatusCode,
+    routing::{delete, get, post, put},
+};
+use bollard::Docker;
+use serde_json::{Value, json};
+use std::{
+    collections::{BTreeMap, HashMap},
+    io::Read,
+    net::SocketAddr,
+    sync::{Arc, Mutex, MutexGuard},
+    time::Duration,
+};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::{TcpListener, TcpStream},
+    sync::mpsc,
+};
+use wirex::{
+    fixture::{genesis::Genesis, header::Header},
+    launch::{
+        Launcher, MAX_LOG_BYTES,
+        docker::{Engine, ImageLauncher, OWNER_LABEL, RUN_LABEL, clean_on, owner::Owner},
+    },
+    setup::Setup,
+};
+
+const IMAGE: &str = "registry:5000/hive/clients/go-ethereum:latest";
+const IMAGE_ID: &str = "sha256:0123abcd";
+/// Above Linux's highest process ID.
+const NO_PID: u32 = 5_000_000;
+
+#[derive(Default)]
+struct Container {
+    config: Value,
+    created: u64,
+    exit_code: Option<i64>,
+    files: Vec<u8>,
+    output: Option<mpsc::UnboundedSender<Vec<u8>>>,
+}
+
+/// A container's name is also its ID.
+#[derive(Default)]
+struct Daemon {
+    containers: BTreeMap<String, Container>,
+    creations_begun: usize,
+    creation_time: Duration,
+    exits_at_start: bool,
+    script_output: &'static str,
+    scripts_run: Vec<Value>,
+}
+
+#[derive(Clone, Default)]
+struct Fake(Arc<Mutex<Daemon>>);
+
+type Parameters = Query<HashMap<String, String>>;
+type Reply = Result<Json<Value>, (StatusCode, Json<Value>)>;
+
+fn refusal(status: StatusCode) -> (StatusCode, Json<Value>) {
+    (status, Json(json!({"message": "refused"})))
+}
+
+fn frame(bytes: &[u8]) -> Vec<u8> {
+    [&[1, 0, 0, 0], &(bytes.len() as u32).to_be_bytes(), bytes].concat()
+}
+
+async fn image(Path(path): Path<String>) -> Reply {
+    let known = [IMAGE, "0123"].iter().any(|name| path == format!("{name}/json"));
+    let found = Json(json!({"Id": IMAGE_ID, "RepoTags": [IMAGE]}));
+    known.then_some(found).ok_or(refusal(StatusCode::NOT_FOUND))
+}
+
+async fn create(State(fake): State<Fake>, query: Parameters, Json(config): Json<Value>) -> Reply {
+    fake.daemon().creations_begun += 1;
+    let (id, time) = (query["name"].clone(), fake.daemon().creation_time);
+    // Like the engine, it carries on when the caller hangs up.
+    let creation = tokio::spawn(async move {
+        tokio::time::sleep(time).await;
+        fake.daemon().containers.insert(id.clone(), Container { config, ..Default::default() });
+        Ok(Json(json!({"Id": id, "Warnings": []})))
+    });
+    creation.await.unwrap()
+}
+
+async fn list(State(fake): State<Fake>, query: Parameters) -> Json<Value> {
+    let filters: Value = query.get("filters").map_or(json!({}), |text| text.parse().unwrap());
+    let label = filters["label"][0].as_str().and_then(|label| label.split_once('='));
+    let daemon = fake.daemon();
+    let listed = (daemon.containers.iter())
+        .filter(|(_, found)| query["all"] == "true" || found.exit_code.is_none())
+        .filter(|(_, found)| label.is_none_or(|(key, value)| found.config["Labels"][key] == value))
+        .map(|(id, found)| {
+            json!({
+                "Id": id, "Names": [format!("/{id}")], "Labels": found.config["Labels"],
+                "Created": found.created, "State": found.exit_code.map_or("running", |_| "exited"),
+            })
+        });
+    Json(listed.collect())
+}
+
+async fn upload(State(fake): State<Fake>, Path(id): Path<String>, query: Parameters, tar: Bytes) {
+    assert_eq!(query["path"], "/");
+    fake.daemon().containers.get_mut(&id).unwrap().files = tar.into();
+}
+
+async fn start(State(fake): State<Fake>, Path(id): Path<String>) -> StatusCode {
+    if fake.daemon().exits_at_start {
+        fake.print(&id, b"bad genesis");
+        fake.exit(&id, 1);
+    }
+    StatusCode::NO_CONTENT
+}
+
+async fn inspect(State(fake): State<Fake>, Path(id): Path<String>) -> Reply {
+    let code = fake.daemon().containers.get(&id).ok_or(refusal(StatusCode::NOT_FOUND))?.exit_code;
+    let bridge = json!({"IPAddress": code.map_or("127.0.0.1", |_| "")});
+    Ok(Json(json!({
+        "State": {"OOMKilled": code == Some(137)},
+        "NetworkSettings": {"Networks": {"bridge": bridge}},
+    })))
+}
+
+async fn wait(State(fake): State<Fake>, Path(id): Path<String>) -> Reply {
+    let code = fake.daemon().containers.get(&id).ok_or(refusal(StatusCode::NOT_FOUND))?.exit_code;
+    Ok(Json(json!({"StatusCode": code})))
+}
+
+async fn exec(State(fake): State<Fake>, Json(config): Json<Value>) -> Json<Value> {
+    fake.daemon().scripts_run.push(config["Cmd"].clone());
+    Json(json!({"Id": "script"}))
+}
+
+async fn remove(State(fake): State<Fake>, Path(id): Path<String>, query: Parameters) -> Reply {
+    if id.contains("stuck") || query["force"] != "true" || query["v"] != "true" {
+        return Err(refusal(StatusCode::INTERNAL_SERVER_ERROR));
+    }
+    fake.daemon().containers.remove(&id).ok_or(refusal(StatusCode::NOT_FOUND))?;
+    Ok(Json(Value::Null))
+}
+
+/// Keeps back the connections that Docker turns into raw streams, which axum cannot serve.
+struct Front(TcpListener, Fake);
+
+impl axum::serve::Listener for Front {
+    type Io = TcpStream;
+    type Addr = SocketAddr;
+
+    async fn accept(&mut self) -> (TcpStream, SocketAddr) {
+        loop {
+            let (mut stream, address) = self.0.accept().await.unwrap();
+            let mut head = [0; 4096];
+            let count = stream.peek(&mut head).await.unwrap_or(0);
+            let head = String::from_utf8_lossy(&head[..count]);
+            let (sender, mut output) = mpsc::unbounded_channel();
+            match head.split(['/', '?', ' ']).skip(3).take(3).collect::<Vec<_>>()[..] {
+                ["containers", id, "attach"] => {
+                    self.1.daemon().containers.get_mut(id).unwrap().output = Some(sender);
+                }
+                ["exec", _, "start"] => sender.send(self.1.daemon().script_output.into()).unwrap(),
+                _ => return (stream, address),
+            }
+            tokio::spawn(async move {
+                let upgrade =
+                    "HTTP/1.1 101 UPGRADED\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n\r\n";
+                stream.write_all(upgrade.as_bytes()).await?;
+                while let Some(bytes) = output.recv().await {
+                    stream.write_all(&frame(&bytes)).await?;
+                }
+                stream.shutdown().await?;
+                stream.read_to_end(&mut Vec::new()).await
+            });
+        }
+    }
+
+    fn local_addr(&self) -> std::io::Result<SocketAddr> {
+        self.0.local_addr()
+    }
+}
+
+impl Fake {
+    /// An engine that speaks API 1.41 and nothing newer.
+    async fn start() -> (Fake, Engine) {
+        let fake = Fake::default();
+        let api = Router::new()
+            .route("/images/{*path}", get(image))
+            .route("/containers/create", post(create))
+            .route("/containers/json", get(list))
+            .route("/containers/{id}", delete(remove))
+            .route("/containers/{id}/archive", put(upload))
+            .route("/containers/{id}/start", post(start))
+            .route("/containers/{id}/json", get(inspect))
+            .route("/containers/{id}/wait", post(wait))
+            .route("/containers/{id}/exec", post(exec));
+        let app = Router::new()
+            .route("/version", get(async || Json(json!({"ApiVersion": "1.41"}))))
+            .nest("/v1.41", api)
+            .with_state(fake.clone());
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let host = format!("tcp://{}", listener.local_addr().unwrap());
+        tokio::spawn(axum::serve(Front(listener, fake.clone()), app).into_future());
+        (fake, Engine::connect(Docker::connect_with_host(&host)).await.unwrap())
+    }
+
+    fn daemon(&self) -> MutexGuard<'_, Daemon> {
+        self.0.lock().unwrap()
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.daemon().containers.keys().cloned().collect()
+    }
+
+    fn print(&self, id: &str, bytes: &[u8]) {
+        self.daemon().containers[id].output.as_ref().unwrap().send(bytes.into()).unwrap();
+    }
+
+    fn exit(&self, id: &str, code: i64) {
+        let mut daemon = self.daemon();
+        let container = daemon.containers.get_mut(id).unwrap();
+        (container.exit_code, container.output) = (Some(code), None);
+    }
+
+    fn add(&self, name: &str, labels: Value, created: u64) {
+        let container =
+            Container { config: json!({"Labels": labels}), created, ..Default::default() };
+        self.daemon().containers.insert(name.into(), container);
+    }
+
+    fn add_ours(&self, name: &str, owner: &Owner) {
+        let labels = json!({RUN_LABEL: "run", OWNER_LABEL: json!(owner).to_string()});
+        self.add(name, labels, 0);
+    }
+
+    fn add_hives(&self, kind: &str, name: &str, instance: &str, created: u64) {
+        let instance =
+            if instance.is_empty() { "".into() } else { format!("hive-{NO_PID}-{instance}") };
+        let labels = json!({"hive.type": kind, "hive.instance": instance});
+        self.add(&format!("hive-{kind}-{name}"), labels, created);
+    }
+}
+
+fn setup() -> Setup {
+    let genesis = Genesis::new("Cancun".parse().unwrap(), Header::default(), Default::default());
+    Setup { genesis: Arc::new(genesis), sync_loop_interval_ms: 0 }
+}
+
+async fn fake_and_launcher() -> (Fake, ImageLauncher) {
+    let (fake, engine) = Fake::start().await;
+    (fake, ImageLauncher::new(engine, IMAGE, None).await.unwrap())
+}
+
+async fn until(condition: impl AsyncFn() -> bool) {
+    let wait = async {
+        while !condition().await {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(30), wait).await.unwrap();
+}
+
+async fn clean(engine: &Engine, force: bool) -> String {
+    let mut out = Vec::new();
+    clean_on(engine, force, &mut out).await.unwrap();
+    String::from_utf8(out).unwrap()
+}
+
+#[tokio::test]
+async fn the_client_is_named_after_its_image() {
+    let (_, engine) = Fake::start().await;
+    for (image, given, name) in
+        [(IMAGE, None, "go-ethereum"), ("0123", None, "go-ethereum"), (IMAGE, Some("mine"), "mine")]
+    {
+        let clients = ImageLauncher::new(engine.clone(), image, given).await.unwrap().clients();
+        assert_eq!((&*clients[0].name, &*clients[0].build), (name, IMAGE_ID));
+    }
+}
+
+#[tokio::test]
+async fn a_missing_image_or_engine_is_explained() {
+    let (_, engine) = Fake::start().await;
+    let error = ImageLauncher::new(engine, "nothing", None).await.err().unwrap();
+    assert!(error.to_string().starts_with("Docker has no image nothing"), "{error}");
+    let folder = tempfile::tempdir().unwrap();
+    let host = format!("unix://{}/docker.sock", folder.path().display());
+    let error = Engine::connect(Docker::connect_with_host(&host)).await.err().unwrap();
+    assert!(error.to_string().starts_with("cannot reach Docker"), "{error}");
+}
+
+#[tokio::test]
+async fn a_client_starts_as_under_hive_and_stops() {
+    let (fake, launcher) = fake_and_launcher().await;
+    let instance = launcher.start("go-ethereum", &setup()).await.unwrap();
+    assert_eq!(instance.address().ip.to_string(), "127.0.0.1");
+    {
+        let daemon = fake.daemon();
+        let Container { config, files, .. } = daemon.containers.values().next().unwrap();
+        assert_eq!((&config["Image"], &config["HostConfig"]), (&json!(IMAGE_ID), &Value::Null));
+        for variable in ["HIVE_LOGLEVEL=3", "HIVE_CANCUN_TIMESTAMP=0"] {
+            assert!(config["Env"].as_array().unwrap().contains(&json!(variable)), "{variable}");
+        }
+        let (mut archive, mut genesis) = (tar::Archive::new(&files[..]), Vec::new());
+        let mut file = archive.entries().unwrap().next().unwrap().unwrap();
+        file.read_to_end(&mut genesis).unwrap();
+        assert_eq!(&*file.path_bytes(), b"genesis.json");
+        assert_eq!(genesis, setup().hive_genesis().unwrap());
+    }
+
+    fake.daemon().script_output = "null\n";
+    assert!(instance.enode().await.unwrap_err().to_string().contains(r#"printed "null""#));
+    fake.daemon().script_output = "enode://ab@127.0.0.1:30303\n";
+    assert_eq!(instance.enode().await.unwrap(), "enode://ab@127.0.0.1:30303");
+    assert_eq!(fake.daemon().scripts_run[0], json!(["/hive-bin/enode.sh"]));
+
+    instance.stop().await.unwrap();
+    assert_eq!(fake.names(), [""; 0]);
+}
+
+#[tokio::test]
+async fn the_log_is_bounded_and_whole_when_the_exit_is_seen() {
+    let (fake, launcher) = fake_and_launcher().await;
+    let instance = launcher.start("go-ethereum", &setup()).await.unwrap();
+    let id = &fake.names()[0];
+    fake.print(id, &vec![b'.'; 2 * MAX_LOG_BYTES as usize]);
+    fake.print(id, b"booted");
+    until(async || instance.log().await.unwrap().ends_with(b"booted")).await;
+    assert_eq!(instance.log().await.unwrap().len() as u64, MAX_LOG_BYTES);
+    assert!(tokio::time::timeout(Duration::from_millis(50), instance.exited()).await.is_err());
+
+    instance.reset_log();
+    fake.print(id, b"last words");
+    fake.exit(id, 137);
+    assert_eq!(instance.exited().await, "the container exited with status 137, out of memory");
+    assert_eq!(instance.log().await.unwrap(), b"last words");
+}
+
+#[tokio::test]
+async fn a_client_that_exits_at_once_is_quoted_and_removed() {
+    let (fake, launcher) = fake_and_launcher().await;
+    fake.daemon().exits_at_start = true;
+    let error = launcher.start("go-ethereum", &setup()).await.err().unwrap().to_string();
+    assert!(error.contains("status 1") && error.ends_with("bad genesis"), "{error}");
+    until(async || fake.names().is_empty()).await;
+}
+
+#[tokio::test]
+async fn a_shutdown_removes_all_of_its_run_and_nothing_else() {
+    let (fake, launcher) = fake_and_launcher().await;
+    fake.add_ours("wirex-run-0", &Owner::this_process().unwrap());
+    let setup = setup();
+    let _held = launcher.start("go-ethereum", &setup).await.unwrap();
+    fake.daemon().creation_time = Duration::from_millis(200);
+    tokio::select! {
+        _ = launcher.start("go-ethereum", &setup) => panic!("the start was to be dropped"),
+        () = until(async || fake.daemon().creations_begun == 2) => {}
+    }
+    launcher.shutdown().await.unwrap();
+    // A creation that was not waited for would show by now.
+    tokio::time::sleep(Duration::from_millis(300)).await;
+    assert_eq!(fake.names(), ["wirex-run-0"]);
+}
+
+#[tokio::test]
+async fn clean_removes_only_clients_of_runs_that_are_surely_dead() {
+    let (fake, engine) = Fake::start().await;
+    let launcher = ImageLauncher::new(engine.clone(), IMAGE, None).await.unwrap();
+    let _live = launcher.start("go-ethereum", &setup()).await.unwrap();
+    let me = Owner::this_process().unwrap();
+    let gone = Owner { pid: NO_PID, ..me.clone() };
+    let rebooted = Owner { boot: Some("earlier".into()), started: 1, ..me.clone() };
+    fake.add_ours("wirex-run-clock-set", &Owner { started: me.started + 60, ..me.clone() });
+    fake.add_ours("wirex-run-other-host", &Owner { host: "other".into(), ..gone.clone() });
+    fake.add_ours("wirex-run-same-name", &rebooted);
+    fake.add_ours("wirex-run-inside", &Owner { pid_namespace: Some("x".into()), ..gone.clone() });
+    fake.add_ours("from-a-committed-image", &gone);
+    fake.add("wirex-run-future", json!({RUN_LABEL: "run", OWNER_LABEL: "?"}), 0);
+    fake.add("wirex-database", json!({}), 0);
+    let kept = fake.names();
+
+    fake.add_ours("wirex-run-gone", &gone);
+    let after_boot = me.started_after_boot + 60;
+    fake.add_ours(
+        "wirex-run-pid-reused",
+        &Owner { started: 1, started_after_boot: after_boot, ..me },
+    );
+    fake.add_ours("wirex-run-rebooted", &rebooted);
+    fake.exit("wirex-run-rebooted", 255);
+
+    let listed = clean(&engine, false).await;
+    assert!(listed.contains("wirex-run-gone  left by a dead run\n"), "{listed}");
+    assert!(listed.contains("wirex-run-other-host  kept: its run is on the host"), "{listed}");
+    assert!(listed.contains("Found 3 leftover containers"), "{listed}");
+    assert_eq!(fake.names().len(), kept.len() + 3);
+    assert!(clean(&engine, true).await.ends_with("Removed 3 leftover containers.\n"));
+    assert_eq!(fake.names(), kept);
+    assert!(clean(&engine, true).await.ends_with("No leftover containers.\n"));
+}
+
+#[tokio::test]
+async fn clean_tells_a_dead_hive_by_its_proxy() {
+    let (fake, engine) = Fake::start().await;
+    fake.add_hives("proxy", "live", "live", 10);
+    fake.add_hives("client", "live", "live", 11);
+    fake.add_hives("proxy", "dev", "", 20);
+    fake.add_hives("client", "dev", "dev", 21);
+    fake.add_hives("proxy", "dead", "dead", 30);
+    fake.exit("hive-proxy-dead", 0);
+    fake.add_hives("simulator", "dead", "dead", 31);
+    let kept = fake.names();
+    fake.add_hives("client", "dead", "dead", 32);
+    fake.add_hives("client", "before-dev", "earlier", 15);
+    clean(&engine, true).await;
+    assert_eq!(fake.names(), kept);
+
+    fake.exit("hive-proxy-dev", 0);
+    assert!(clean(&engine, true).await.contains("hive-client-dev  removed"));
+}
+
+#[tokio::test]
+async fn clean_goes_on_after_a_failure_and_reports_it() {
+    let (fake, engine) = Fake::start().await;
+    let gone = Owner { pid: NO_PID, ..Owner::this_process().unwrap() };
+    fake.add_ours("wirex-run-stuck", &gone);
+    fake.add_ours("wirex-run-z", &gone);
+    let error = clean_on(&engine, true, &mut Vec::new()).await.unwrap_err();
+    assert_eq!(error.to_string(), "could not remove 1 of 2 leftover containers");
+    assert_eq!(fake.names(), ["wirex-run-stuck"]);
+}
