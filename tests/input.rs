@@ -241,6 +241,19 @@ async fn a_folder_is_used_as_it_is() {
 }
 
 #[tokio::test]
+async fn the_bundled_fixtures_are_the_repositorys() {
+    let world = World::new().await;
+    let filled = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/filled");
+    let fixtures = world.get("bundled").await;
+    assert_eq!(files(&fixtures.root), files(&filled));
+    for name in files(&filled) {
+        let [written, source] = [&fixtures.root, &filled].map(|root| fs::read(root.join(&name)));
+        assert!(written.unwrap() == source.unwrap(), "{name}");
+    }
+    assert_eq!(world.resolve("bundled", &[PlainRlp]).await.unwrap(), fixtures);
+}
+
+#[tokio::test]
 async fn only_the_formats_that_run_are_unpacked() {
     let world = World::new().await;
     let input = world.file("a.tar.gz", &release("{}"));

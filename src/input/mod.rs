@@ -1,5 +1,6 @@
 //! From an `--input` value to a folder of fixtures.
 
+mod bundled;
 mod cache;
 mod download;
 mod github;
@@ -70,6 +71,7 @@ pub async fn resolve_with(
 ) -> Result<Fixtures> {
     let cache = || Cache::new(cache_folder);
     match Source::of(input)? {
+        Source::Bundled => bundled::write_out(cache_folder).await,
         Source::Folder(root) => blocking(move |_| folder(root)).await,
         Source::Archive(path) => local_archive(&cache()?, &path, formats)
             .await

@@ -8,6 +8,7 @@ use super::release::Spec;
 
 #[derive(Debug)]
 pub enum Source {
+    Bundled,
     Folder(PathBuf),
     Archive(PathBuf),
     Url(Url),
@@ -17,6 +18,7 @@ pub enum Source {
 impl Source {
     pub fn of(input: &str) -> Result<Source> {
         match std::fs::metadata(input) {
+            _ if input == "bundled" => Ok(Source::Bundled),
             Ok(found) if found.is_dir() => Ok(Source::Folder(input.into())),
             Ok(found) if found.is_file() => Ok(Source::Archive(input.into())),
             Ok(_) => bail!("{input} is neither a folder nor a regular file"),
