@@ -3,11 +3,28 @@
 
 pub mod block;
 pub mod chain;
+pub mod corpus;
+pub mod devp2p;
 pub mod fill;
 pub mod fixture;
 pub mod fork;
 pub mod http;
 pub mod input;
+pub mod journal;
 pub mod launch;
+pub mod options;
+pub mod peer;
+pub mod plan;
 pub mod rlp;
+pub mod rpc;
 pub mod setup;
+pub mod store;
+pub mod text;
+pub mod verdict;
+
+/// Property tests draw the same cases on every run.
+#[cfg(test)]
+fn seeded_proptest() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

@@ -1,0 +1,73 @@
+//! `.meta/index.json`: the list of a corpus's fixtures, trusted as upstream trusts it.
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, de::IgnoredAny};
+use std::{
+    collections::HashMap,
+    path::{Component, Path},
+    sync::Arc,
+};
+
+use super::{Listing, open, stream::Stream};
+use crate::{
+    fixture::Format,
+    plan::{Entry, Reading},
+};
+
+#[derive(Deserialize)]
+struct IndexEntry {
+    id: Box<str>,
+    json_path: String,
+    format: String,
+    fork: Option<String>,
+}
+
+/// Adds each entry of the index to `listing`.
+pub(super) fn read(index: &Path, root: &Path, listing: &mut Listing) -> Result<()> {
+    let mut stream = Stream::new(open(index)?)?;
+    let mut files: HashMap<String, (Arc<Path>, Reading)> = HashMap::new();
+    let mut forks: HashMap<String, Arc<str>> = HashMap::new();
+    let mut has_list = false;
+    stream.object(|stream, key| {
+        if key != "test_cases" {
+            return stream.value::<IgnoredAny>().map(drop);
+        }
+        has_list = true;
+        stream.array(|stream| {
+            let value = stream.value::<IndexEntry>()?;
+            let entry = value
+                .parsed
+                .with_context(|| format!("in the entry at byte {}", value.bytes.start))?;
+            let Some(format) =
+                Format::named(&entry.format).filter(|&format| listing.may_run(format))
+            else {
+                listing.leave_out(&entry.format);
+                return Ok(());
+            };
+            let (file, reading) =
+                files.entry(entry.json_path).or_insert_with_key(|path| locate(root, path)).clone();
+            let fork = forks
+                .entry(entry.fork.unwrap_or_default())
+                .or_insert_with_key(|fork| fork.as_str().into())
+                .clone();
+            listing.add(Entry { id: entry.id, format, fork, file, reading });
+            Ok(())
+        })
+    })?;
+    ensure!(has_list, "it has no `test_cases`");
+    stream.end()
+}
+
+fn locate(root: &Path, json_path: &str) -> (Arc<Path>, Reading) {
+    // An index made on Windows has its separators.
+    let portable = json_path.replace('\\', "/");
+    let relative = Path::new(&portable);
+    let inside =
+        relative.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+    let reading = if inside {
+        Reading::Pending
+    } else {
+        Reading::Broken("the index points outside the input folder".into())
+    };
+    (root.join(relative).components().collect::<std::path::PathBuf>().into(), reading)
+}

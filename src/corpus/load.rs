@@ -1,0 +1,84 @@
+//! Reading one fixture, or one group's genesis, when its turn comes.
+
+use anyhow::{Context, Result, bail, ensure};
+use bytes::Bytes;
+use std::{
+    io::Read,
+    os::unix::fs::FileExt,
+    path::{Path, PathBuf},
+};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{open, stream::MAX_VALUE_BYTES};
+use crate::{
+    fixture::{Fixture, Format, GROUPS_FOLDER, engine, genesis::Genesis, rlp_blocks},
+    plan::{Entry, Found, Reading},
+};
+
+/// Parses a fixture of any format.
+pub fn parse(json: &Bytes, format: Format) -> Result<Fixture> {
+    if format == Format::EngineX { engine::parse(json) } else { rlp_blocks::parse(json) }
+}
+
+fn found(entry: &Entry) -> Result<&Found> {
+    match &entry.reading {
+        Reading::Found(found) => Ok(found),
+        Reading::Broken(why) => bail!("{why}"),
+        Reading::Pending => bail!("it was never scanned"),
+    }
+}
+
+/// The fixture's JSON, as its file has it.
+pub fn text(entry: &Entry) -> Result<Bytes> {
+    let Found { bytes, digest, .. } = found(entry)?;
+    let mut text = vec![0; usize::try_from(bytes.end - bytes.start)?];
+    open(&entry.file)?.read_exact_at(&mut text, bytes.start)?;
+    ensure!(xxh3_64(&text) == *digest, "the file has changed since the run began");
+    Ok(text.into())
+}
+
+pub fn fixture(entry: &Entry) -> Result<Fixture> {
+    parse(&text(entry)?, entry.format)
+}
+
+/// The group file of a grouped fixture. It is looked for above the fixture, so that any folder
+/// of a release can be the input.
+pub fn group_file(entry: &Entry) -> Result<Option<PathBuf>> {
+    if entry.format == Format::PlainRlp {
+        return Ok(None);
+    }
+    let name = Path::new(GROUPS_FOLDER).join(format!("{}.json", found(entry)?.outline.group));
+    let in_release = Path::new(Format::EngineX.folder()).join(&name);
+    let file = std::path::absolute(&entry.file)?;
+    let mut places =
+        file.ancestors().skip(1).flat_map(|folder| [folder.join(&name), folder.join(&in_release)]);
+    let place = places.find(|place| place.exists());
+    place.map(Some).with_context(|| {
+        format!("the group file {} of {} is missing", in_release.display(), entry.file.display())
+    })
+}
+
+/// A whole group file.
+pub fn group_text(file: &Path) -> Result<Vec<u8>> {
+    let mut file = open(file)?;
+    ensure!(
+        file.metadata()?.len() <= MAX_VALUE_BYTES as u64,
+        "it is over the limit of {} GiB",
+        MAX_VALUE_BYTES >> 30
+    );
+    let mut text = Vec::new();
+    file.read_to_end(&mut text)?;
+    Ok(text)
+}
+
+/// The genesis that the fixture's blocks build on.
+pub fn genesis(entry: &Entry) -> Result<Genesis> {
+    let in_fixture = || format!("Broken fixture in {}", entry.file.display());
+    found(entry).with_context(in_fixture)?;
+    match group_file(entry)? {
+        Some(file) => group_text(&file)
+            .and_then(|text| Genesis::parse(&text))
+            .with_context(|| format!("Broken group file {}", file.display())),
+        None => text(entry).and_then(|text| Genesis::parse(&text)).with_context(in_fixture),
+    }
+}

@@ -1,0 +1,4 @@
+//! JSON-RPC to the client: the Engine API, and the few plain calls that check its chain.
+
+pub mod client;
+pub mod types;
