@@ -33,6 +33,10 @@ impl<T> Journal<T> {
         self.entries.push_back((at, entry));
     }
 
+    pub fn last_mut(&mut self) -> Option<&mut T> {
+        self.entries.back_mut().map(|(_, entry)| entry)
+    }
+
     pub fn lines(&self) -> impl Iterator<Item = Line<'_, T>> {
         let entries = self.entries.iter().map(|(at, entry)| Line::Entry(*at, entry));
         let gap = (self.left_out > 0).then_some(Line::LeftOut(self.left_out));

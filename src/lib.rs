@@ -3,22 +3,35 @@
 
 pub mod block;
 pub mod chain;
+pub mod cli;
+pub mod console;
 pub mod corpus;
 pub mod devp2p;
+pub mod event;
+pub mod evidence;
+pub mod exit;
 pub mod fill;
 pub mod fixture;
 pub mod fork;
+pub mod gate;
+pub mod hive;
 pub mod http;
 pub mod input;
 pub mod journal;
 pub mod launch;
+pub mod logging;
 pub mod options;
 pub mod peer;
 pub mod plan;
+pub mod record;
+pub mod report;
+pub mod rerun;
 pub mod rlp;
 pub mod rpc;
+pub mod runner;
 pub mod setup;
 pub mod store;
+pub mod sync;
 pub mod text;
 pub mod verdict;
 

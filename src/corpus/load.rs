@@ -58,8 +58,8 @@ pub fn group_file(entry: &Entry) -> Result<Option<PathBuf>> {
     })
 }
 
-/// A whole group file.
-pub fn group_text(file: &Path) -> Result<Vec<u8>> {
+/// A whole file, within the limit of one value.
+pub fn whole_file(file: &Path) -> Result<Vec<u8>> {
     let mut file = open(file)?;
     ensure!(
         file.metadata()?.len() <= MAX_VALUE_BYTES as u64,
@@ -76,7 +76,7 @@ pub fn genesis(entry: &Entry) -> Result<Genesis> {
     let in_fixture = || format!("Broken fixture in {}", entry.file.display());
     found(entry).with_context(in_fixture)?;
     match group_file(entry)? {
-        Some(file) => group_text(&file)
+        Some(file) => whole_file(&file)
             .and_then(|text| Genesis::parse(&text))
             .with_context(|| format!("Broken group file {}", file.display())),
         None => text(entry).and_then(|text| Genesis::parse(&text)).with_context(in_fixture),

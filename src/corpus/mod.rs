@@ -192,7 +192,7 @@ fn in_parallel<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T> {
 }
 
 /// Opens a regular file. Opening a pipe could block for ever.
-fn open(file: &Path) -> Result<File> {
+pub fn open(file: &Path) -> Result<File> {
     ensure!(file.metadata()?.is_file(), "it is not a regular file");
     Ok(File::open(file)?)
 }
@@ -233,10 +233,17 @@ pub fn digest(tests: &[Test]) -> Result<String> {
     }
     // A group file that cannot be read is reported by its tests.
     let group_digest =
-        |entry: &Entry| Some(xxh3_64(&load::group_text(&load::group_file(entry).ok()??).ok()?));
+        |entry: &Entry| Some(xxh3_64(&load::whole_file(&load::group_file(entry).ok()??).ok()?));
     let digests: Vec<_> = in_parallel(|| {
         groups.into_par_iter().filter_map(|(_, entry)| group_digest(entry)).collect()
     })?;
     digests.iter().for_each(|digest| hash.update(&digest.to_be_bytes()));
     Ok(format!("{:032x}", hash.digest128()))
+}
+
+/// A hash of a file of any size.
+pub fn file_digest(file: &Path) -> Result<u64> {
+    let mut hash = Xxh3::new();
+    std::io::copy(&mut std::io::BufReader::with_capacity(1 << 18, open(file)?), &mut hash)?;
+    Ok(hash.digest())
 }

@@ -1,6 +1,8 @@
 //! Where clients come from. The runner sees only [`Launcher`] and [`Instance`].
 
 pub mod docker;
+pub mod hive;
+pub mod local;
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;

@@ -35,6 +35,7 @@ pub struct Endpoint {
 }
 
 /// A response body, not yet parsed.
+#[derive(Debug, PartialEq, Eq)]
 pub struct RawReply(pub Vec<u8>);
 
 #[derive(Deserialize)]

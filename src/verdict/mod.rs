@@ -1,8 +1,11 @@
 //! The verdict on one path, as a state machine: answers and the time in, the next action out.
 
 mod checks;
+pub mod divergence;
 pub mod failure;
+pub mod genesis;
 mod pacing;
+pub mod receipts;
 
 use std::time::Duration;
 

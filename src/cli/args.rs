@@ -1,0 +1,272 @@
+//! The command line.
+
+use clap::{ArgAction, Args, Parser, Subcommand};
+use std::path::PathBuf;
+use tracing::level_filters::LevelFilter;
+
+use crate::{
+    fill::FillArgs,
+    fixture::Format,
+    logging,
+    options::Options,
+    plan::{schedule::Shard, select::Expression},
+};
+
+const MAX_WORKERS: usize = 1024;
+
+const EXAMPLES: &str = "\
+Examples:
+  wirex run --client geth --input bundled
+  wirex run --client geth --input tests@v21.0.2 -n auto --sim.limit '.*fork_Osaka'
+  HIVE_SIMULATOR=http://127.0.0.1:3000 wirex --input ./fixtures -n 4
+  wirex run --client-cmd ./start.sh --shard 1/4 --results out-1 --known-failures known.txt
+
+Exit codes:
+  0 green, 1 failures or errors, 2 interrupted, 3 internal error, 4 bad usage or input,
+  5 nothing selected or everything skipped";
+
+/// Makes an Ethereum execution client full-sync consensus tests from a mock devp2p peer.
+///
+/// Without a command, `run` is meant.
+#[derive(Debug, Parser)]
+#[command(name = "wirex", version, args_override_self = true, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Run fixtures against a client
+    #[command(after_help = EXAMPLES)]
+    Run(Box<RunArgs>),
+    /// Turn YAML scenarios into fixtures
+    #[command(after_help = "Example:\n  wirex fill my-chain.yaml --output filled")]
+    Fill(FillArgs),
+    /// Run one failure again, from its evidence alone
+    #[command(
+        after_help = "Examples:\n  wirex repro out/evidence/00012-test_x --client geth\n  wirex repro out/evidence/00012-test_x --attach"
+    )]
+    Repro(Box<ReproArgs>),
+    /// Merge shards, apply the gate, compare runs and write reports
+    #[command(
+        after_help = "Example:\n  wirex report out-* --known-failures known.txt --baseline yesterday --html report.html"
+    )]
+    Report(ReportArgs),
+    /// Download and unpack fixtures, and print their path
+    #[command(after_help = "Example:\n  wirex cache --input tests@v21.0.2")]
+    Cache(InputArgs),
+    /// List the client containers that a dead run left
+    Clean {
+        /// Remove them
+        #[arg(long)]
+        force: bool,
+    },
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(wirex completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Debug, Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    pub input: InputArgs,
+    #[command(flatten)]
+    pub source: SourceArgs,
+    #[command(flatten)]
+    pub select: SelectArgs,
+    #[command(flatten)]
+    pub schedule: ScheduleArgs,
+    #[command(flatten)]
+    pub options: Options,
+    #[command(flatten)]
+    pub gate: GateArgs,
+    #[command(flatten)]
+    pub output: OutputArgs,
+    /// Run only what the record in --results lacks
+    #[arg(long, requires = "results", help_heading = "Results")]
+    pub resume: bool,
+    /// Accepted for existing jobs; WireX never matches exceptions
+    #[arg(long, value_name = "NAMES", hide = true)]
+    pub disable_strict_exception_matching: Option<String>,
+    /// Accepted for existing jobs; a group always stays together
+    #[arg(long, value_parser = ["loadgroup"], hide = true)]
+    pub dist: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct ReproArgs {
+    /// One failure's folder, below `evidence` in a run's results
+    pub evidence_dir: PathBuf,
+    #[command(flatten)]
+    pub source: SourceArgs,
+    /// Wait for a client that you start, and never time out
+    #[arg(long, group = "source", help_heading = "Clients")]
+    pub attach: bool,
+    /// Where these differ from their defaults, they replace the failed run's.
+    #[command(flatten)]
+    pub options: Options,
+    #[command(flatten)]
+    pub output: OutputArgs,
+}
+
+#[derive(Debug, Args)]
+pub struct ReportArgs {
+    /// The results of runs or shards, or folders of them
+    #[arg(required = true)]
+    pub results_dir: Vec<PathBuf>,
+    /// Show what changed since this run, or this folder of shards
+    #[arg(long, value_name = "RESULTS_DIR")]
+    pub baseline: Vec<PathBuf>,
+    /// Write JUnit XML
+    #[arg(long, alias = "junit-xml", value_name = "PATH")]
+    pub junitxml: Option<PathBuf>,
+    /// Write an HTML report
+    #[arg(long, value_name = "PATH")]
+    pub html: Option<PathBuf>,
+    #[command(flatten)]
+    pub gate: GateArgs,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Fixtures")]
+pub struct InputArgs {
+    /// A folder, a .tar.gz, a URL, a release such as tests@v21.0.2 or latest, or `bundled`
+    #[arg(long, default_value = "./fixtures")]
+    pub input: String,
+    /// A format to use; repeatable [default: the first of these that the input has]
+    #[arg(long, value_name = "NAME", ignore_case = true)]
+    pub format: Vec<Format>,
+    /// Where downloads are kept [default: the user's cache folder]
+    #[arg(long, value_name = "DIR")]
+    pub cache_folder: Option<PathBuf>,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Clients", group = clap::ArgGroup::new("source"))]
+pub struct SourceArgs {
+    /// Every eth1 client of this Hive [default: HIVE_SIMULATOR]
+    #[arg(long, value_name = "URL", group = "source")]
+    pub hive_simulator: Option<String>,
+    /// A local geth process
+    #[arg(long, value_parser = ["geth", "go-ethereum"], ignore_case = true, group = "source")]
+    pub client: Option<String>,
+    /// The binary for --client [default: geth on PATH]
+    #[arg(long, value_name = "PATH", requires = "client")]
+    pub client_bin: Option<PathBuf>,
+    /// Any local client, started by `sh -c` with the WIREX_* and HIVE_* variables
+    #[arg(long, value_name = "COMMAND", group = "source")]
+    pub client_cmd: Option<String>,
+    /// A Hive client image, run straight on Docker
+    #[arg(long, value_name = "IMAGE", group = "source")]
+    pub client_image: Option<String>,
+    /// The client's name in test names
+    #[arg(long, value_name = "NAME", conflicts_with = "hive_simulator", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub client_name: Option<String>,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Selection")]
+pub struct SelectArgs {
+    /// A regex matched from the start of the test name, id:TEXT, or collectonly[:…] [default: HIVE_TEST_PATTERN]
+    #[arg(long = "sim.limit", value_name = "PATTERN", conflicts_with = "regex")]
+    pub limit: Option<String>,
+    /// A regex matched from the start of the test name
+    #[arg(long)]
+    pub regex: Option<String>,
+    /// Parts of the test name, joined by and, or, not
+    #[arg(short = 'k', value_name = "EXPRESSION", value_parser = expression)]
+    pub keywords: Option<(String, Expression)>,
+    /// Forks and formats, joined by and, or, not
+    #[arg(short = 'm', value_name = "EXPRESSION", value_parser = expression)]
+    pub markers: Option<(String, Expression)>,
+    /// Part I of N, balanced by cost
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
+    /// Print the test names, and start no client
+    #[arg(long, aliases = ["co", "collectonly"])]
+    pub collect_only: bool,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Scheduling")]
+pub struct ScheduleArgs {
+    /// Workers, or auto [default: HIVE_PARALLELISM, else 1]
+    #[arg(short = 'n', long = "numprocesses", value_name = "N", value_parser = workers)]
+    pub workers: Option<usize>,
+    /// Stop after the first failure
+    #[arg(short = 'x', long)]
+    pub exitfirst: bool,
+    /// Stop after N failures; 0 never stops
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub maxfail: usize,
+    /// Start the next client early while the CPU is idle (the default)
+    #[arg(long, overrides_with = "no_pipeline_client_start")]
+    pub pipeline_client_start: bool,
+    /// Never start a client early
+    #[arg(long)]
+    pub no_pipeline_client_start: bool,
+}
+
+#[derive(Debug, Default, Args)]
+#[command(next_help_heading = "Gate")]
+pub struct GateArgs {
+    /// Tests whose failure leaves the run green: JSON, YAML by suite, or one name a line
+    #[arg(long, value_name = "FILE")]
+    pub known_failures: Option<PathBuf>,
+    /// Make the run red if a known failure passes
+    #[arg(long)]
+    pub strict_known_failures: bool,
+    /// Flaky tests, whose either outcome is green, in the same forms
+    #[arg(long, value_name = "FILE")]
+    pub ignored: Option<PathBuf>,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Results")]
+pub struct OutputArgs {
+    /// The folder for results.jsonl, evidence and report.html [default: a new one under --log-to]
+    #[arg(long, value_name = "DIR")]
+    pub results: Option<PathBuf>,
+    /// Write JUnit XML
+    #[arg(long, alias = "junit-xml", value_name = "PATH")]
+    pub junitxml: Option<PathBuf>,
+    /// Write the HTML report here, not into the results
+    #[arg(long, value_name = "PATH")]
+    pub html: Option<PathBuf>,
+    /// Write no HTML report
+    #[arg(long)]
+    pub no_html: bool,
+    /// Print and record the time of each test's phases
+    #[arg(long)]
+    pub timing_data: bool,
+    /// The folder for the log file
+    #[arg(long, value_name = "DIR", default_value = "./logs")]
+    pub log_to: PathBuf,
+    /// DEBUG (with every peer transcript), INFO, WARNING, ERROR, CRITICAL or 0 to 50
+    #[arg(long, alias = "eestloglevel", value_name = "LEVEL", default_value = "INFO", value_parser = logging::parse_level)]
+    pub eest_log_level: LevelFilter,
+    /// Print every test, and the log
+    #[arg(short, long, action = ArgAction::Count)]
+    pub verbose: u8,
+    /// Print only failing names and the summary
+    #[arg(short, long, action = ArgAction::Count)]
+    pub quiet: u8,
+}
+
+fn expression(text: &str) -> Result<(String, Expression), String> {
+    Ok((text.into(), text.parse()?))
+}
+
+/// Reads `-n`. pytest's 0, for no workers, runs one test at a time too.
+pub fn workers(text: &str) -> Result<usize, String> {
+    match text.trim().to_ascii_lowercase().as_str() {
+        "auto" | "logical" => Ok(std::thread::available_parallelism().map_or(1, usize::from)),
+        number => {
+            let number = number.parse().ok().filter(|&number| number <= MAX_WORKERS);
+            number
+                .map(|number: usize| number.max(1))
+                .ok_or(format!("expected auto, or a number up to {MAX_WORKERS}"))
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! Reading the gate's files.
+
+use anyhow::{Context, Result, ensure};
+use std::{fs::File, io::Read, path::Path, sync::Arc};
+
+use super::args::GateArgs;
+use crate::{
+    exit::usage,
+    gate::{Gate, List},
+};
+
+const MAX_LIST_BYTES: u64 = 64 << 20;
+
+pub fn load(args: &GateArgs) -> Result<Arc<Gate>> {
+    let list = |option: &str, file: Option<&Path>| match file {
+        Some(file) => {
+            read(file).with_context(|| format!("{option} {}", file.display())).map_err(usage)
+        }
+        None => Ok(List::default()),
+    };
+    Ok(Arc::new(Gate {
+        known: list("--known-failures", args.known_failures.as_deref())?,
+        ignored: list("--ignored", args.ignored.as_deref())?,
+        strict: args.strict_known_failures,
+    }))
+}
+
+fn read(file: &Path) -> Result<List> {
+    let text = std::io::read_to_string(File::open(file)?.take(MAX_LIST_BYTES + 1))?;
+    ensure!(
+        text.len() as u64 <= MAX_LIST_BYTES,
+        "it is over the limit of {} MiB",
+        MAX_LIST_BYTES >> 20
+    );
+    List::parse(&text)
+}

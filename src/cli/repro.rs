@@ -1,0 +1,79 @@
+//! `wirex repro`: the tests of one evidence folder, in their order, on one client.
+
+use anyhow::{Result, ensure};
+use std::sync::Arc;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    args::ReproArgs,
+    execute::{self, Finished, Job},
+    signals::unless_interrupted,
+    source::Source,
+};
+use crate::{
+    corpus::Listing,
+    evidence::{self, Manifest},
+    exit::{Exit, usage},
+    options::Seconds,
+    plan::{Test, schedule::Shard, select::LeftOut},
+    runner::Config,
+};
+
+pub async fn repro(args: ReproArgs, interrupt: &CancellationToken) -> Result<Exit> {
+    let manifest = Manifest::read(&args.evidence_dir).map_err(usage)?;
+    let source =
+        unless_interrupted(interrupt, Source::choose(&args.source, args.attach, true)).await?;
+    execute::concluding(&source, repro_on(&source, &args, manifest, interrupt)).await
+}
+
+async fn repro_on(
+    source: &Source,
+    args: &ReproArgs,
+    manifest: Manifest,
+    interrupt: &CancellationToken,
+) -> Result<Finished> {
+    let mut options = manifest.options.overridden_by(&args.options)?;
+    if args.attach {
+        (options.wirex_sync_timeout, options.wirex_verdict_grace) =
+            (Seconds::FOREVER, Seconds::ZERO);
+    }
+    // Of Hive's clients, the one that failed; if it is not there, all of them.
+    let mut clients = source.clients().await?;
+    if clients.iter().any(|client| client.name == manifest.client) {
+        clients.retain(|client| client.name == manifest.client);
+    }
+    let root = std::path::absolute(args.evidence_dir.join(evidence::FIXTURES))?;
+    let mut entries =
+        Listing::of(&root, &[manifest.format], options.path_rules()).map_err(usage)?.entries;
+    ensure!(!entries.is_empty(), usage(format!("{} holds no fixture", root.display())));
+    entries.sort_by_key(|entry| entry.found().map(|found| found.bytes.start));
+    let entries: Vec<_> = entries.into_iter().map(Arc::new).collect();
+    let pairs = clients.iter().flat_map(|client| entries.iter().map(move |entry| (client, entry)));
+    let test = |(index, (client, entry)): (_, (&crate::launch::Client, &Arc<_>))| Test {
+        entry: Arc::clone(entry),
+        client: client.name.as_str().into(),
+        bal: manifest.bal,
+        index,
+    };
+    let job = Job {
+        tests: pairs.enumerate().map(test).collect(),
+        keeps_order: true,
+        shard: Shard::WHOLE,
+        left_out: LeftOut::new(),
+        filters: Vec::new(),
+        clients,
+        input: root.to_string_lossy().into(),
+        fixtures: None,
+        config: Config {
+            options,
+            workers: 1,
+            start_ahead: false,
+            timing_data: args.output.timing_data,
+            max_red: None,
+            is_attached: args.attach,
+        },
+        gate: Arc::default(),
+        resume: false,
+    };
+    execute::execute(job, source, &args.output, interrupt).await
+}

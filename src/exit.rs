@@ -1,0 +1,52 @@
+//! How a command ends. The codes are pytest's.
+
+use std::fmt;
+
+/// An exit code.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Green = 0,
+    /// Failures or errors.
+    Red = 1,
+    Interrupted = 2,
+    Internal = 3,
+    /// Bad usage or input.
+    Usage = 4,
+    /// Nothing was selected, or every selected test was skipped.
+    NothingRan = 5,
+}
+
+/// The name under which reports show a run that is not green for no test's sake.
+pub const INCOMPLETE: &str = "wirex-run[incomplete]";
+
+/// An error that ends a command with a code other than [`Exit::Internal`].
+#[derive(Debug)]
+pub struct Stop {
+    pub exit: Exit,
+    pub why: String,
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.why)
+    }
+}
+
+impl std::error::Error for Stop {}
+
+impl Exit {
+    /// An error that ends the command with this code.
+    pub fn because(self, why: impl fmt::Display) -> anyhow::Error {
+        Stop { exit: self, why: format!("{why:#}") }.into()
+    }
+
+    /// The code that an error ends the command with.
+    pub fn of(error: &anyhow::Error) -> Exit {
+        error.downcast_ref::<Stop>().map_or(Exit::Internal, |stop| stop.exit)
+    }
+}
+
+/// Marks an error as the user's to fix.
+pub fn usage(why: impl fmt::Display) -> anyhow::Error {
+    Exit::Usage.because(why)
+}

@@ -1,0 +1,57 @@
+//! How geth is started: on loopback, without discovery, and as cheaply as it can be.
+
+use anyhow::{Context, Result};
+use std::path::{Path, PathBuf};
+
+use super::workspace::Workspace;
+use crate::setup::CHAIN_ID;
+
+/// geth's name in test names.
+pub const NAME: &str = "go-ethereum";
+
+const FLAGS: &[&str] = &[
+    "--syncmode=full",
+    "--nodiscover",
+    "--bootnodes=",
+    "--nat=none",
+    "--ipcdisable",
+    "--http",
+    "--http.addr=127.0.0.1",
+    "--http.api=admin,debug,eth,net,web3",
+    "--authrpc.addr=127.0.0.1",
+    // As under Hive's wrapper.
+    "--engine.maxreorgdepth=512",
+    // Without a data folder the database is in memory.
+    "--datadir=",
+    "--cache=64",
+    "--history.logs.disable",
+    "--gogc=400",
+];
+
+/// The given binary, or else `geth` on `PATH`.
+pub fn locate(given: Option<&Path>) -> Result<PathBuf> {
+    let binary = which::which(given.unwrap_or(Path::new("geth")));
+    match given {
+        Some(given) => binary.with_context(|| format!("--client-bin {} is not an executable file", given.display())),
+        None => binary.context("geth is not on PATH: name it with --client-bin (`make geth` installs one into .tools/bin)"),
+    }
+}
+
+/// Writes geth's configuration file, and returns its arguments.
+pub fn arguments(workspace: &Workspace) -> Result<Vec<String>> {
+    // `--port` would listen on every interface; only the file can narrow it.
+    let config = workspace.file("geth.toml");
+    std::fs::write(
+        &config,
+        format!("[Node.P2P]\nListenAddr = \"127.0.0.1:{}\"\n", workspace.p2p_port),
+    )?;
+    let own = [
+        format!("--config={}", config.display()),
+        format!("--override.genesis={}", workspace.genesis_file().display()),
+        format!("--networkid={CHAIN_ID}"),
+        format!("--http.port={}", workspace.address.rpc_port),
+        format!("--authrpc.port={}", workspace.address.engine_port),
+        format!("--authrpc.jwtsecret={}", workspace.jwt_file().display()),
+    ];
+    Ok(own.into_iter().chain(FLAGS.iter().map(|&flag| flag.into())).collect())
+}

@@ -1,0 +1,44 @@
+//! A shell that ends a client and removes its folder once WireX lets go of it, or is killed.
+
+use anyhow::{Context, Result};
+use std::{path::Path, process::Stdio};
+use tokio::{
+    io::AsyncWriteExt,
+    process::{Child, ChildStdin, Command},
+};
+use tokio_util::task::TaskTracker;
+
+/// The second `read` returns when the pipe closes, which it does however WireX ends. A dying
+/// client can still create files, hence the second removal.
+const SCRIPT: &str = r#"read -r group && { read -r _; kill -s KILL -- "-$group"; }
+rm -rf -- "$1" || { sleep 1; rm -rf -- "$1"; }"#;
+
+/// Dropping it sets the shell to work.
+pub struct Keeper {
+    pipe: ChildStdin,
+    done: tokio::task::JoinHandle<()>,
+}
+
+impl Keeper {
+    /// `tasks` can wait for the shell even after the keeper was dropped.
+    pub fn spawn(folder: &Path, tasks: &TaskTracker) -> Result<Keeper> {
+        let mut command = Command::new("sh");
+        command.args(["-c", SCRIPT, "wirex-keeper"]).arg(folder);
+        // In a group of its own, it outlives a signal to WireX's.
+        command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        let mut shell: Child = command.spawn().context("cannot start sh")?;
+        let pipe = shell.stdin.take().context("sh has no standard input")?;
+        Ok(Keeper { pipe, done: tasks.spawn(async move { drop(shell.wait().await) }) })
+    }
+
+    /// Names the process group to end.
+    pub async fn watch(&mut self, group: u32) -> Result<()> {
+        Ok(self.pipe.write_all(format!("{group}\n").as_bytes()).await?)
+    }
+
+    /// Ends the group, and waits until the folder is gone.
+    pub async fn release(self) -> Result<()> {
+        drop(self.pipe);
+        Ok(self.done.await?)
+    }
+}

@@ -1,0 +1,158 @@
+//! Clients as processes on this machine.
+
+pub mod attach;
+mod geth;
+mod keeper;
+mod workspace;
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+use futures_util::{
+    FutureExt,
+    future::{BoxFuture, Shared},
+};
+use std::{
+    fs::File,
+    os::unix::fs::FileExt,
+    path::{Path, PathBuf},
+    process::Stdio,
+};
+use tokio::process::Command;
+use tokio_util::task::TaskTracker;
+
+use self::{keeper::Keeper, workspace::Workspace};
+use super::{Address, Client, Instance, Launcher, MAX_LOG_BYTES};
+use crate::setup::Setup;
+
+pub use self::geth::NAME as GETH;
+
+enum Program {
+    Geth(PathBuf),
+    Shell(String),
+}
+
+/// Starts geth, or any command, in a process group of its own.
+pub struct Local {
+    client: Client,
+    program: Program,
+    tasks: TaskTracker,
+}
+
+impl Local {
+    /// geth, from `binary` or from `PATH`.
+    pub fn geth(binary: Option<&Path>, name: Option<&str>) -> Result<Local> {
+        let binary = geth::locate(binary)?;
+        // A rebuild with local changes reports the same version.
+        let digest = crate::corpus::file_digest(&binary)
+            .with_context(|| format!("cannot read {}", binary.display()))?;
+        let client = Client {
+            name: name.unwrap_or(geth::NAME).into(),
+            build: format!("binary with the hash {digest:016x}"),
+        };
+        Ok(Local { client, program: Program::Geth(binary), tasks: TaskTracker::new() })
+    }
+
+    /// A client started by `sh -c command`.
+    pub fn command(command: &str, name: &str) -> Local {
+        let client = Client { name: name.into(), build: command.into() };
+        Local { client, program: Program::Shell(command.into()), tasks: TaskTracker::new() }
+    }
+
+    fn prepare(&self, workspace: &Workspace, log: &File) -> Result<Command> {
+        let (program, arguments) = match &self.program {
+            Program::Geth(binary) => (binary.as_path(), geth::arguments(workspace)?),
+            Program::Shell(command) => (Path::new("sh"), vec!["-c".into(), command.clone()]),
+        };
+        let mut command = Command::new(program);
+        // The simulator's own HIVE_* variables are not the client's.
+        for (name, _) in
+            std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"HIVE_"))
+        {
+            command.env_remove(name);
+        }
+        command.args(arguments).envs(workspace.variables()).process_group(0);
+        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
+        Ok(command)
+    }
+}
+
+#[async_trait]
+impl Launcher for Local {
+    fn clients(&self) -> Vec<Client> {
+        vec![self.client.clone()]
+    }
+
+    async fn start(&self, _: &str, setup: &Setup) -> Result<Box<dyn Instance>> {
+        let workspace = Workspace::create(setup)?;
+        let mut keeper = Keeper::spawn(workspace.folder.path(), &self.tasks)?;
+        let log = File::options()
+            .create_new(true)
+            .append(true)
+            .read(true)
+            .open(workspace.file("client.log"))?;
+        let mut child =
+            self.prepare(&workspace, &log)?.spawn().context("cannot start the client's process")?;
+        let pid = child.id().context("the client's process has no ID")?;
+        keeper.watch(pid).await?;
+        let waiting = self.tasks.spawn(async move { child.wait().await });
+        let exit = waiting.map(|ended| match ended {
+            Ok(Ok(status)) => format!("its process ended with {status}"),
+            _ => "its process ended".to_owned(),
+        });
+        Ok(Box::new(Process {
+            id: pid.to_string(),
+            exit: exit.boxed().shared(),
+            log,
+            keeper,
+            workspace,
+        }))
+    }
+
+    async fn shutdown(&self) -> Result<()> {
+        self.tasks.close();
+        self.tasks.wait().await;
+        Ok(())
+    }
+}
+
+struct Process {
+    id: String,
+    exit: Shared<BoxFuture<'static, String>>,
+    /// A file costs nothing while the client writes to it, unlike a pipe.
+    log: File,
+    keeper: Keeper,
+    workspace: Workspace,
+}
+
+#[async_trait]
+impl Instance for Process {
+    fn address(&self) -> &Address {
+        &self.workspace.address
+    }
+
+    fn id(&self) -> &str {
+        &self.id
+    }
+
+    async fn exited(&self) -> String {
+        self.exit.clone().await
+    }
+
+    fn reset_log(&self) {
+        // If this fails, evidence holds more of the log than it needs.
+        let _ = self.log.set_len(0);
+    }
+
+    async fn log(&self) -> Option<Vec<u8>> {
+        let length = self.log.metadata().ok()?.len();
+        let mut tail = vec![0; length.min(MAX_LOG_BYTES) as usize];
+        self.log.read_exact_at(&mut tail, length.saturating_sub(MAX_LOG_BYTES)).ok()?;
+        Some(tail)
+    }
+
+    async fn stop(self: Box<Self>) -> Result<()> {
+        self.keeper.release().await?;
+        self.exit.await;
+        Ok(())
+    }
+}

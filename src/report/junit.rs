@@ -1,0 +1,56 @@
+//! JUnit XML.
+
+use anyhow::Result;
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+use std::{io::Write, time::Duration};
+
+use super::review::Review;
+use crate::{
+    event::{Outcome, TestResult},
+    exit::INCOMPLETE,
+    gate::{SUITE, Standing},
+};
+
+/// Every test has its true outcome; what the gate makes of it is a property.
+pub fn write(out: &mut dyn Write, review: &Review) -> Result<()> {
+    let mut suite = TestSuite::new(SUITE);
+    let mut total = Duration::ZERO;
+    review.each_result(|record, result| {
+        let time = Duration::try_from_secs_f64(result.seconds).unwrap_or_default();
+        total = total.saturating_add(time);
+        let mut case = TestCase::new(&result.name, status(&result));
+        case.set_classname(SUITE).set_time(time);
+        let standing = review.gate.standing(&result);
+        let gate = (standing != Standing::Unlisted).then(|| ("gate", standing.to_string()));
+        let properties =
+            result.properties(record.header.options.sync_loop_interval_ms()).chain(gate);
+        case.properties = properties.map(|(name, value)| (name, value.as_str()).into()).collect();
+        case.properties.shrink_to_fit();
+        suite.add_test_case(case);
+        Ok(())
+    })?;
+    // A reader that sees only this file must not take an unfinished run for green.
+    if !review.gaps.is_empty() && review.tally.red.is_empty() {
+        let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+        status.set_message(review.gaps.join("; "));
+        suite.add_test_case(TestCase::new(INCOMPLETE, status));
+    }
+    suite.set_time(total);
+    let mut report = Report::new("wirex");
+    report.add_test_suite(suite);
+    Ok(report.serialize(out)?)
+}
+
+fn status(result: &TestResult) -> TestCaseStatus {
+    let mut status = match result.outcome {
+        Outcome::Passed => return TestCaseStatus::success(),
+        Outcome::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        Outcome::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
+        Outcome::Skipped => TestCaseStatus::skipped(),
+    };
+    status
+        .set_type(&result.reason)
+        .set_message(result.message.lines().next().unwrap_or_default())
+        .set_description(&result.message);
+    status
+}

@@ -1,0 +1,170 @@
+//! Progress and failures, as they happen.
+
+use anyhow::Result;
+use async_trait::async_trait;
+use console::style;
+use indicatif::{HumanDuration, ProgressDrawTarget, ProgressStyle};
+use std::{
+    io::IsTerminal,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use crate::{
+    console::{BAR, print},
+    event::{Event, Outcome, Sink, TestResult},
+    gate::{Gate, Standing},
+    logging::{self, FILE_ONLY},
+    sync::lock,
+    text::one_line,
+};
+
+/// Without a bar, a progress line comes after each tenth of the tests, or after this long.
+const LINE_INTERVAL: Duration = Duration::from_secs(30);
+/// A longer message is cut in the middle; the log file has it whole.
+const MAX_SHOWN_LINES: usize = 80;
+
+/// How much the terminal shows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verbosity {
+    Quiet,
+    Normal,
+    Verbose,
+}
+
+/// Whether a person is watching, so that there is a bar.
+pub fn is_interactive() -> bool {
+    std::io::stdout().is_terminal() && std::io::stderr().is_terminal()
+}
+
+/// Prints a line, and puts it into the log file.
+pub fn say(line: &str) -> Result<()> {
+    tracing::info!(target: FILE_ONLY, "{}", console::strip_ansi_codes(line));
+    print(line)
+}
+
+struct Progress {
+    done: usize,
+    red: usize,
+    last_line: Instant,
+}
+
+/// The sink for standard output and the log file.
+pub struct Terminal {
+    gate: Arc<Gate>,
+    verbosity: Verbosity,
+    total: usize,
+    began: Instant,
+    progress: Mutex<Progress>,
+}
+
+impl Terminal {
+    pub fn new(total: usize, gate: Arc<Gate>, verbosity: Verbosity) -> Result<Terminal> {
+        if is_interactive() && verbosity != Verbosity::Quiet {
+            BAR.set_style(ProgressStyle::with_template("{wide_bar:.cyan/blue} {msg}")?);
+            BAR.set_length(total as u64);
+            BAR.set_draw_target(ProgressDrawTarget::stderr());
+        }
+        let began = Instant::now();
+        Ok(Terminal {
+            gate,
+            verbosity,
+            total,
+            began,
+            progress: Mutex::new(Progress { done: 0, red: 0, last_line: began }),
+        })
+    }
+
+    fn show(&self, result: &TestResult) -> Result<()> {
+        let (name, reason) = (one_line(&result.name), &result.reason);
+        match (self.gate.standing(result), result.outcome) {
+            (Standing::Unlisted, Outcome::Passed | Outcome::Skipped) => {
+                let line = if result.outcome == Outcome::Passed {
+                    format!("PASSED {name}")
+                } else {
+                    format!("SKIPPED {name} - {}", result.message)
+                };
+                tracing::info!(target: FILE_ONLY, "{line}");
+                if self.verbosity == Verbosity::Verbose {
+                    print(&line)?;
+                }
+            }
+            // Scripts take the word after `FAILED ` for a test that Hive failed, as it does errors.
+            (Standing::Unlisted, red) => {
+                let headline = format!(
+                    "{name} - {}{reason}",
+                    if red == Outcome::Error { "ERROR: " } else { "" }
+                );
+                tracing::error!(target: FILE_ONLY, "FAILED {headline}\n{}", result.message);
+                let details = if self.verbosity == Verbosity::Quiet {
+                    String::new()
+                } else {
+                    indented(&result.message)
+                };
+                print(&format!("{} {headline}{details}", style("FAILED").red().bold()))?;
+            }
+            (standing, _) => say(&format!("{} {name}", style(standing).yellow()))?,
+        }
+        result.timing_data.iter().try_for_each(|tree| say(&format!("Timing of {name}\n{tree}")))
+    }
+
+    fn advance(&self, is_red: bool) -> Result<()> {
+        let mut progress = lock(&self.progress);
+        progress.done += 1;
+        progress.red += usize::from(is_red);
+        let Progress { done, red, last_line } = *progress;
+        let has_bar = !BAR.is_hidden();
+        let ends_a_tenth = done * 10 / self.total.max(1) > (done - 1) * 10 / self.total.max(1);
+        if self.verbosity == Verbosity::Quiet
+            || !(has_bar || ends_a_tenth || last_line.elapsed() >= LINE_INTERVAL)
+        {
+            return Ok(());
+        }
+        let rate = done as f64 / self.began.elapsed().as_secs_f64();
+        let left = Duration::try_from_secs_f64(self.total.saturating_sub(done) as f64 / rate)
+            .unwrap_or_default();
+        let text = format!(
+            "{done}/{} tests, {red} red, {rate:.1}/s, {:#} left",
+            self.total,
+            HumanDuration(left)
+        );
+        if has_bar {
+            BAR.set_position(done as u64);
+            BAR.set_message(text);
+            return Ok(());
+        }
+        progress.last_line = Instant::now();
+        print(&format!("Progress: {text}"))
+    }
+}
+
+fn indented(message: &str) -> String {
+    let mut lines: Vec<String> = message.lines().map(|line| format!("\n  {line}")).collect();
+    if lines.len() > MAX_SHOWN_LINES {
+        let cut = MAX_SHOWN_LINES * 3 / 4..lines.len() - MAX_SHOWN_LINES / 4;
+        let note = format!("\n  … {} more lines are in the log file", cut.len());
+        lines.splice(cut, [note]);
+    }
+    lines.concat()
+}
+
+#[async_trait]
+impl Sink for Terminal {
+    async fn on(&self, event: Event<'_>) -> Result<()> {
+        match event {
+            Event::Finished { result, .. } => {
+                self.show(result)?;
+                self.advance(self.gate.objects_to(result))?;
+            }
+            Event::Identified { client, version } => tracing::info!("{client} is {version}"),
+            Event::Started { .. } | Event::UsesClient { .. } => {}
+        }
+        logging::check()
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        BAR.finish_and_clear();
+    }
+}

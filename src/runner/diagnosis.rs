@@ -1,0 +1,89 @@
+//! What fresh clients say about a failure. The verdict is fixed before, and stays as it is.
+
+use super::{Config, attempt::attempt, calls::Calls, node::Node, trace::Trace, trouble::Trouble};
+use crate::{
+    chain::{Expect, Path},
+    event::Recurrence,
+    plan::Test,
+    rpc::types::Status,
+    text::one_line,
+    verdict::{Answer, Call, divergence::differing_field},
+};
+
+/// The most earlier tests that a message names; evidence has them all.
+const MAX_NAMED: usize = 50;
+
+/// Tries the path once more, on a `node` that has run nothing.
+pub async fn retry(
+    node: &mut Node,
+    test: &Test,
+    path: &Path,
+    earlier: &[Test],
+    config: &Config,
+) -> (Option<Recurrence>, String) {
+    match attempt(node, path, config, &mut Trace::muted(test)).await.0 {
+        Err(Trouble::Failed(again)) => (
+            Some(Recurrence::Reproducible),
+            format!("It is reproducible: it also fails on a fresh client ({}).", again.cause),
+        ),
+        Err(Trouble::Unjudged { message, .. }) => {
+            (None, format!("A second try on a fresh client could not be judged: {message}"))
+        }
+        Err(Trouble::Fatal(why)) => {
+            (None, format!("A second try on a fresh client could not be judged: {why:#}"))
+        }
+        Ok(()) => {
+            let hidden = earlier.len().saturating_sub(MAX_NAMED);
+            let more = (hidden > 0).then(|| format!("\n  … {hidden} tests, and then"));
+            let names: String = more
+                .into_iter()
+                .chain(
+                    earlier[hidden..].iter().map(|test| format!("\n  {}", one_line(&test.name()))),
+                )
+                .collect();
+            (
+                Some(Recurrence::OrderDependent),
+                format!(
+                    "It is order-dependent: it passes on a fresh client. These ran before it on its client:{names}"
+                ),
+            )
+        }
+    }
+}
+
+/// Hands the path's valid blocks to a `node` that has run nothing, one by one over the Engine API.
+pub async fn divergence(node: &mut Node, path: &Path, config: &Config) -> String {
+    let valid = match path.expect {
+        Expect::Reject { first_invalid } => first_invalid,
+        _ => path.blocks().len(),
+    };
+    let mut calls = Calls::new(path, &node.setup.genesis.block, config.is_attached);
+    for (index, block) in path.blocks()[..valid].iter().map(|block| &block.wire).enumerate() {
+        for call in [Call::NewPayload(index), Call::Forkchoice(index)] {
+            let (id, method) = (block.id(), call.method());
+            match calls.make(&mut node.link, call).await {
+                Ok(Answer::Status(status)) if status.is_refusal() => {
+                    let field = status
+                        .validation_error
+                        .as_ref()
+                        .and_then(|reason| differing_field(block, reason.as_str()));
+                    let field =
+                        field.map_or(String::new(), |field| format!("\nDiffering field: {field}"));
+                    return format!(
+                        "Divergence: the first block that the client refuses is {id}. It refuses it over the Engine API too, so this is an execution bug: {status}{field}"
+                    );
+                }
+                Ok(Answer::Status(status)) if status.status != Status::Valid => {
+                    return format!(
+                        "Divergence: not found, since {method} answered {status} for {id}."
+                    );
+                }
+                Err(why) => {
+                    return format!("Divergence: not found, since {method} failed for {id}: {why}");
+                }
+                Ok(_) => {}
+            }
+        }
+    }
+    "Divergence: a fresh client accepts every valid block over the Engine API, so it refuses the chain only on the sync path.".into()
+}

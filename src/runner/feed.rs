@@ -1,0 +1,129 @@
+//! A unit's fixtures, read and rebuilt on another thread beside the running test.
+
+use anyhow::{Context, Result, anyhow, ensure};
+use std::{collections::VecDeque, sync::Arc};
+use tokio::task::{JoinHandle, spawn_blocking};
+
+use crate::{
+    chain::{self, Path, PathRules, Skip},
+    corpus::load,
+    fixture::{Info, genesis::Genesis},
+    plan::{Test, schedule::Unit},
+};
+
+/// Fixture bytes read at once. A batch over this, which is one large fixture, is not read ahead of.
+const BATCH_BYTES: u64 = 256 << 10;
+const LARGE_BYTES: u64 = 4 << 20;
+
+/// A fixture, ready to run.
+pub struct Case {
+    pub genesis: Arc<Genesis>,
+    pub targets: Vec<Result<Path, Skip>>,
+    pub info: Info,
+}
+
+impl Case {
+    /// The paths that run, each with its place among all targets.
+    pub fn paths(&self) -> impl Iterator<Item = (usize, &Path)> {
+        self.targets
+            .iter()
+            .enumerate()
+            .filter_map(|(index, target)| Some((index, target.as_ref().ok()?)))
+    }
+}
+
+type Batch = VecDeque<(Test, Result<Case>)>;
+
+/// Hands out a unit's tests in order.
+pub struct Feed {
+    /// An error belongs to each test of the unit.
+    genesis: Result<Arc<Genesis>, Arc<str>>,
+    rules: PathRules,
+    unread: VecDeque<Test>,
+    reading: Option<JoinHandle<Batch>>,
+    ready: Batch,
+    remaining: usize,
+}
+
+fn size(test: &Test) -> u64 {
+    test.entry.found().map_or(0, |found| found.bytes.end - found.bytes.start)
+}
+
+impl Feed {
+    pub async fn open(unit: Unit, rules: PathRules) -> Result<Feed> {
+        let first = unit.first().context("a unit is never empty")?.entry.clone();
+        let genesis = spawn_blocking(move || load::genesis(&first)).await?;
+        let genesis = genesis.map(Arc::new).map_err(|why| format!("{why:#}").into());
+        Ok(Feed {
+            genesis,
+            rules,
+            remaining: unit.len(),
+            unread: unit.into(),
+            reading: None,
+            ready: Batch::new(),
+        })
+    }
+
+    /// The tests not yet handed out.
+    pub fn remaining(&self) -> usize {
+        self.remaining
+    }
+
+    pub async fn next(&mut self) -> Result<Option<(Test, Result<Case>)>> {
+        self.fill().await?;
+        self.remaining = self.remaining.saturating_sub(1);
+        Ok(self.ready.pop_front())
+    }
+
+    /// The first test of the next batch that will need a client, with its genesis.
+    pub async fn first_to_run(&mut self) -> Result<Option<(Test, Arc<Genesis>)>> {
+        self.fill().await?;
+        let mut cases =
+            self.ready.iter().filter_map(|(test, case)| Some((test, case.as_ref().ok()?)));
+        Ok(cases
+            .find(|(_, case)| case.paths().next().is_some())
+            .map(|(test, case)| (test.clone(), case.genesis.clone())))
+    }
+
+    async fn fill(&mut self) -> Result<()> {
+        if self.ready.is_empty()
+            && let Some(reading) = self.reading.take().or_else(|| self.read_batch())
+        {
+            self.ready = reading.await?;
+            if self.ready.iter().all(|(test, _)| size(test) < LARGE_BYTES) {
+                self.reading = self.read_batch();
+            }
+        }
+        Ok(())
+    }
+
+    fn read_batch(&mut self) -> Option<JoinHandle<Batch>> {
+        let mut batch = vec![self.unread.pop_front()?];
+        let mut bytes = size(&batch[0]);
+        while let Some(test) = self.unread.pop_front_if(|test| bytes + size(test) <= BATCH_BYTES) {
+            bytes += size(&test);
+            batch.push(test);
+        }
+        let (genesis, rules) = (self.genesis.clone(), self.rules);
+        let with_case = move |test: Test| {
+            let case = read(&test, &genesis, rules);
+            (test, case)
+        };
+        Some(spawn_blocking(move || batch.into_iter().map(with_case).collect()))
+    }
+}
+
+fn read(test: &Test, genesis: &Result<Arc<Genesis>, Arc<str>>, rules: PathRules) -> Result<Case> {
+    let broken = || format!("Broken fixture in {}", test.entry.file.display());
+    let fixture = load::fixture(&test.entry).with_context(broken)?;
+    let genesis = genesis.clone().map_err(|why| anyhow!("{why}"))?;
+    let resolve = || {
+        let (root, expected) = (fixture.root, genesis.block.hash);
+        ensure!(
+            fixture.blocks.is_empty() || root == expected,
+            "the parent {root} is neither genesis ({expected}) nor a payload"
+        );
+        chain::paths(&fixture, rules)
+    };
+    Ok(Case { targets: resolve().with_context(broken)?, genesis, info: fixture.info })
+}

@@ -1,0 +1,120 @@
+//! `--verify-receipts`: a block's receipts root and bloom, recomputed from what a client stored.
+
+use alloy_primitives::{B256, Bloom, Log, U8, U64};
+use alloy_rlp::Encodable;
+use alloy_trie::root::ordered_trie_root_encoded;
+use serde::Deserialize;
+
+use super::failure::{Cause, Failure};
+use crate::{
+    block::Block,
+    fixture::rlp_blocks::{field, header_field},
+    rlp,
+};
+
+/// An element of the answer to `eth_getBlockReceipts`.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Receipt {
+    #[serde(rename = "type")]
+    kind: Option<U8>,
+    status: Option<U8>,
+    /// In place of the status before Byzantium.
+    root: Option<alloy_primitives::Bytes>,
+    cumulative_gas_used: U64,
+    logs_bloom: Option<Bloom>,
+    logs: Vec<Log>,
+}
+
+impl Receipt {
+    fn bloom(&self) -> Bloom {
+        alloy_primitives::logs_bloom(&self.logs)
+    }
+
+    fn encode(&self) -> Vec<u8> {
+        let status = self.status.unwrap_or_default();
+        let outcome = self
+            .root
+            .as_ref()
+            .filter(|root| !root.is_empty())
+            .map_or(&status as &dyn Encodable, |root| root);
+        let mut out: Vec<u8> =
+            self.kind.map(|kind| kind.to()).into_iter().filter(|&kind| kind != 0).collect();
+        alloy_rlp::encode_list::<_, dyn Encodable>(
+            &[outcome, &self.cumulative_gas_used, &self.bloom(), &self.logs],
+            &mut out,
+        );
+        out
+    }
+}
+
+/// Compares the receipts with the block's header.
+pub fn check(block: &Block, receipts: Option<&[Receipt]>) -> Result<(), Failure> {
+    let fail = |what: String| {
+        Err(Failure::new(
+            Cause::WrongReceipts,
+            format!("Client stored wrong receipts for {}: {what}", block.id()),
+        ))
+    };
+    let fields = rlp::items(&block.header).unwrap_or_default();
+    let header_root: B256 = header_field(&fields, field::RECEIPTS_ROOT).unwrap_or_default();
+    let header_bloom: Bloom = header_field(&fields, field::BLOOM).unwrap_or_default();
+    let Some(receipts) = receipts.or((header_root == alloy_trie::EMPTY_ROOT_HASH).then_some(&[]))
+    else {
+        return fail("it has none".into());
+    };
+    let root = ordered_trie_root_encoded(&receipts.iter().map(Receipt::encode).collect::<Vec<_>>());
+    if root != header_root {
+        return fail(format!("they give the receipts root {root}, the header has {header_root}"));
+    }
+    if let Some(index) = receipts
+        .iter()
+        .position(|receipt| receipt.logs_bloom.is_some_and(|bloom| bloom != receipt.bloom()))
+    {
+        return fail(format!("the bloom of receipt {index} is not that of its logs"));
+    }
+    let bloom = receipts.iter().fold(Bloom::ZERO, |all, receipt| all | receipt.bloom());
+    if bloom != header_bloom {
+        return fail(format!("they give the bloom {bloom}, the header has {header_bloom}"));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixture::header::Header;
+    use alloy_primitives::b256;
+
+    fn block(receipt_trie: B256, bloom: Bloom) -> Block {
+        Header { receipt_trie, bloom, ..Header::default() }.to_block(Default::default(), None)
+    }
+
+    #[test]
+    fn each_difference_is_named() {
+        // The root of every mainnet block since Byzantium that holds one plain legacy transfer.
+        let root = b256!("056b23fbba480696b65fe5a59b8f2148a1299103c4f57df839233af2cf4ca2d2");
+        let transfer = Receipt {
+            kind: Some(U8::ZERO),
+            status: Some(U8::ONE),
+            cumulative_gas_used: U64::from(21_000),
+            ..Receipt::default()
+        };
+        let message = |bloom, receipts: Option<&[Receipt]>| {
+            check(&block(root, bloom), receipts).err().map_or(String::new(), |it| it.message)
+        };
+        let ones = Bloom::repeat_byte(1);
+        assert_eq!(message(Bloom::ZERO, Some(std::slice::from_ref(&transfer))), "");
+        assert!(message(Bloom::ZERO, None).ends_with("it has none"));
+        assert!(
+            message(Bloom::ZERO, Some(&[Receipt { kind: Some(U8::from(2)), ..transfer.clone() }]))
+                .contains("receipts root")
+        );
+        assert!(
+            message(Bloom::ZERO, Some(&[Receipt { logs_bloom: Some(ones), ..transfer.clone() }]))
+                .contains("bloom of receipt 0")
+        );
+        assert!(message(ones, Some(&[transfer])).contains("they give the bloom"));
+        assert_eq!(check(&block(alloy_trie::EMPTY_ROOT_HASH, Bloom::ZERO), None), Ok(()));
+    }
+}
