@@ -189,12 +189,12 @@ impl Options {
 
     /// The command-line words that give these options.
     pub fn to_args(&self) -> Vec<String> {
-        let word = |(name, value)| match value {
-            Value::Bool(_) => format!("--{name}"),
-            Value::String(text) => format!("--{name}={text}"),
-            number => format!("--{name}={number}"),
+        let words = |(name, value)| match value {
+            Value::Bool(_) => vec![format!("--{name}")],
+            Value::String(text) => vec![format!("--{name}"), text],
+            number => vec![format!("--{name}"), number.to_string()],
         };
-        self.changed().map(word).collect()
+        self.changed().flat_map(words).collect()
     }
 
     /// These options, with what `overrides` changes from the defaults on top.
@@ -258,9 +258,12 @@ mod tests {
     fn options_give_back_their_command_line() {
         let args = [
             "--verify-receipts",
-            "--wirex-announce=hash",
-            "--wirex-eth-version=70",
-            "--wirex-sync-timeout=1.5",
+            "--wirex-announce",
+            "hash",
+            "--wirex-eth-version",
+            "70",
+            "--wirex-sync-timeout",
+            "1.5",
         ];
         let options = parse(&args).unwrap();
         assert_eq!(options.to_args(), args);

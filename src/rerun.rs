@@ -45,7 +45,12 @@ impl Rerun {
 
     /// `wirex run`, narrowed to the test.
     pub fn by_name(&self, test: &Test) -> String {
-        let own = [format!("--format={}", test.entry.format), format!("--sim.limit=id:{test}")];
+        let own = [
+            "--format".into(),
+            test.entry.format.to_string(),
+            "--sim.limit".into(),
+            format!("id:{test}"),
+        ];
         shell_command(
             &[&[self.program.clone(), "run".into()], &self.source[..], &self.fixtures, &own]
                 .concat(),
@@ -55,7 +60,7 @@ impl Rerun {
     /// `hive --sim`, narrowed to the test, if that is how this run was started.
     pub fn as_hive_simulator(&self, test: &Test) -> Option<String> {
         let build_args = self.hive.as_ref()?.build_args.as_ref()?;
-        let hive = self.hive_command(test, &["--sim", SUITE, &format!("--sim.limit=id:{test}")]);
+        let hive = self.hive_command(test, &["--sim", SUITE, "--sim.limit", &format!("id:{test}")]);
         Some(format!("{hive} {build_args}").trim_end().into())
     }
 

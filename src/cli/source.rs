@@ -74,7 +74,7 @@ impl Source {
     /// An option wins over the variable. With neither, a job must not go green on some other client.
     pub async fn choose(args: &SourceArgs, attach: bool, needs_binary: bool) -> Result<Source> {
         let name = args.client_name.as_deref();
-        let word = |option: &str, value: &str| format!("--{option}={value}");
+        let option = |name: &str, value: &str| vec![format!("--{name}"), value.to_owned()];
         let (launcher, mut words): (Arc<dyn Launcher>, _) = if attach {
             (Arc::new(Attach::new(name.unwrap_or(DEFAULT_NAME))), vec!["--attach".into()])
         } else if args.client.is_some() {
@@ -95,26 +95,29 @@ impl Source {
                 .transpose()?;
             (
                 Arc::new(geth),
-                [word("client", "geth")]
-                    .into_iter()
-                    .chain(binary.map(|path| word("client-bin", &path.to_string_lossy())))
-                    .collect(),
+                [
+                    option("client", "geth"),
+                    binary
+                        .map(|path| option("client-bin", &path.to_string_lossy()))
+                        .unwrap_or_default(),
+                ]
+                .concat(),
             )
         } else if let Some(command) = &args.client_cmd {
             (
                 Arc::new(Local::command(command, name.unwrap_or(DEFAULT_NAME))),
-                vec![word("client-cmd", command)],
+                option("client-cmd", command),
             )
         } else if let Some(image) = &args.client_image {
             (
                 Arc::new(docker::launcher(image, name).await.map_err(usage)?),
-                vec![word("client-image", image)],
+                option("client-image", image),
             )
         } else {
             let url = args.hive_simulator.clone().or_else(|| variable(HIVE_VARIABLE));
             return Source::hive(&url.ok_or_else(|| usage(NO_SOURCE))?).await;
         };
-        words.extend(name.map(|name| word("client-name", name)));
+        words.extend(name.into_iter().flat_map(|name| option("client-name", name)));
         Ok(Source::Direct(launcher, words))
     }
 
@@ -186,7 +189,7 @@ impl Source {
                 };
                 Rerun {
                     program,
-                    source: vec![format!("--hive-simulator={}", api.origin())],
+                    source: vec!["--hive-simulator".into(), api.origin()],
                     fixtures,
                     hive: Some(hive),
                 }

@@ -21,8 +21,6 @@ const FLAGS: &[&str] = &[
     "--authrpc.addr=127.0.0.1",
     // As under Hive's wrapper.
     "--engine.maxreorgdepth=512",
-    // Without a data folder the database is in memory.
-    "--datadir=",
     "--cache=64",
     "--history.logs.disable",
     "--gogc=400",
@@ -37,17 +35,28 @@ pub fn locate(given: Option<&Path>) -> Result<PathBuf> {
     }
 }
 
+/// geth reads its flags from the environment too. A user's own node must not lend it its data
+/// folder or its ports.
+pub fn is_foreign_setting(variable: &str) -> bool {
+    variable.starts_with("GETH_") && !["GETH_VERBOSITY", "GETH_LOG_VMODULE"].contains(&variable)
+}
+
 /// Writes geth's configuration file, and returns its arguments.
 pub fn arguments(workspace: &Workspace) -> Result<Vec<String>> {
-    // `--port` would listen on every interface; only the file can narrow it.
+    // No flag can say either: `--port` listens on every interface, and an empty `--datadir` is the
+    // current folder, not a database in memory.
     let config = workspace.file("geth.toml");
     std::fs::write(
         &config,
-        format!("[Node.P2P]\nListenAddr = \"127.0.0.1:{}\"\n", workspace.p2p_port),
+        format!(
+            "[Node]\nDataDir = \"\"\n[Node.P2P]\nListenAddr = \"127.0.0.1:{}\"\n",
+            workspace.p2p_port
+        ),
     )?;
     let own = [
         format!("--config={}", config.display()),
         format!("--override.genesis={}", workspace.genesis_file().display()),
+        format!("--keystore={}", workspace.datadir().display()),
         format!("--networkid={CHAIN_ID}"),
         format!("--http.port={}", workspace.address.rpc_port),
         format!("--authrpc.port={}", workspace.address.engine_port),

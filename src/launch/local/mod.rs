@@ -65,8 +65,10 @@ impl Local {
         };
         let mut command = Command::new(program);
         // The simulator's own HIVE_* variables are not the client's.
-        for (name, _) in
-            std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"HIVE_"))
+        let is_geth = matches!(self.program, Program::Geth(_));
+        let is_foreign =
+            |name: &str| name.starts_with("HIVE_") || (is_geth && geth::is_foreign_setting(name));
+        for (name, _) in std::env::vars_os().filter(|(name, _)| is_foreign(&name.to_string_lossy()))
         {
             command.env_remove(name);
         }
