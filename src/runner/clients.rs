@@ -11,7 +11,7 @@ use super::{
     health::{self, TIMEOUT_WEIGHT, UNIT_START_FAILURES},
     node::{Node, StartFailure},
     trace::{START_CLIENT, Trace},
-    trouble::{NO_CLIENT, Trouble},
+    trouble::{NO_CLIENT, NotRun, Trouble},
 };
 use crate::{
     chain::Path,
@@ -95,7 +95,7 @@ impl Clients {
         genesis: &Arc<Genesis>,
         is_isolated: bool,
         trace: &mut Trace<'_>,
-    ) -> Result<Node, Trouble> {
+    ) -> Result<Node, NotRun> {
         let test = trace.test;
         if let Some(mut node) = self.shared.take_if(|node| !node.history.is_empty() && !is_isolated)
         {
@@ -157,7 +157,7 @@ impl Clients {
         &mut self,
         test: &Test,
         genesis: &Arc<Genesis>,
-    ) -> Result<Node, Trouble> {
+    ) -> Result<Node, NotRun> {
         let fork = &test.entry.fork;
         if self.start_failures.0 >= UNIT_START_FAILURES {
             return Err(health::given_up(&self.start_failures.1));
@@ -177,7 +177,7 @@ impl Clients {
     }
 
     /// What a fresh client goes through before its first test.
-    async fn introduce(&mut self, node: &mut Node, trace: &mut Trace<'_>) -> Result<(), Trouble> {
+    async fn introduce(&mut self, node: &mut Node, trace: &mut Trace<'_>) -> Result<(), NotRun> {
         let test = trace.test;
         self.run.emit(Event::UsesClient { test, instance: node.instance.id() }).await?;
         if !self.run.health(test, |health| health.is_identified) {

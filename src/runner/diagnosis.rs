@@ -1,20 +1,89 @@
 //! What fresh clients say about a failure. The verdict is fixed before, and stays as it is.
 
-use super::{Config, attempt::attempt, calls::Calls, node::Node, trace::Trace, trouble::Trouble};
+use anyhow::Result;
+
+use super::{
+    Config, Run, attempt::attempt, calls::Calls, clients::Clients, health::DIAGNOSES, node::Node,
+    trace::Trace, trouble::Trouble,
+};
 use crate::{
     chain::{Expect, Path},
     event::Recurrence,
+    evidence::Scene,
     plan::Test,
     rpc::types::Status,
     text::one_line,
-    verdict::{Answer, Call, divergence::differing_field},
+    verdict::{Answer, Call, divergence::differing_field, failure::Cause},
 };
 
 /// The most earlier tests that a message names; evidence has them all.
 const MAX_NAMED: usize = 50;
 
+/// What was learned about a failure.
+#[derive(Default)]
+pub struct Diagnosis {
+    pub recurrence: Option<Recurrence>,
+    /// Paragraphs for its message.
+    pub findings: Vec<String>,
+}
+
+/// Tries a failure of a used client again, and looks for the first valid block that was refused.
+pub async fn diagnose(
+    cause: Cause,
+    scene: &Scene,
+    run: &Run,
+    clients: &mut Clients,
+) -> Result<Diagnosis> {
+    let Scene { test, path, earlier, setup, .. } = scene;
+    let refuses_valid_block =
+        matches!(cause, Cause::ValidChainRejected | Cause::ValidParentRejected);
+    let probes: Vec<_> = [
+        (!earlier.is_empty()).then_some(Probe::Retry),
+        (refuses_valid_block && path.head().payload.is_some()).then_some(Probe::Divergence),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
+    let mut diagnosis = Diagnosis::default();
+    if earlier.is_empty() {
+        diagnosis.recurrence = Some(Recurrence::Reproducible);
+        diagnosis.findings.push("It is reproducible: it failed on a fresh client.".into());
+    }
+    if !probes.is_empty() && !run.health(test, |health| health.may_diagnose(cause)) {
+        diagnosis.findings.push(format!(
+            "Not diagnosed: a run tries at most {DIAGNOSES} failures of a client on fresh ones."
+        ));
+        return Ok(diagnosis);
+    }
+    for probe in probes {
+        let mut node = match clients.fresh(test, &setup.genesis).await? {
+            Ok(node) => node,
+            Err(failure) => {
+                diagnosis.findings.push(format!("Not diagnosed further. {}", failure.message));
+                break;
+            }
+        };
+        let finding;
+        (diagnosis.recurrence, finding) = match probe {
+            Probe::Retry => retry(&mut node, test, path, earlier, &run.config).await,
+            Probe::Divergence => {
+                (diagnosis.recurrence, divergence(&mut node, path, &run.config).await)
+            }
+        };
+        diagnosis.findings.push(finding);
+        clients.stop(node);
+    }
+    Ok(diagnosis)
+}
+
+/// A use of one fresh client.
+enum Probe {
+    Retry,
+    Divergence,
+}
+
 /// Tries the path once more, on a `node` that has run nothing.
-pub async fn retry(
+async fn retry(
     node: &mut Node,
     test: &Test,
     path: &Path,
@@ -52,7 +121,7 @@ pub async fn retry(
 }
 
 /// Hands the path's valid blocks to a `node` that has run nothing, one by one over the Engine API.
-pub async fn divergence(node: &mut Node, path: &Path, config: &Config) -> String {
+async fn divergence(node: &mut Node, path: &Path, config: &Config) -> String {
     let valid = match path.expect {
         Expect::Reject { first_invalid } => first_invalid,
         _ => path.blocks().len(),

@@ -2,10 +2,10 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use super::trouble::{HEAD_NEVER_FETCHED, NO_CLIENT, Trouble};
+use super::trouble::{HEAD_NEVER_FETCHED, NO_CLIENT, NotRun, Trouble};
 use crate::{
     chain::{Announce, Expect, Path},
-    verdict::failure::Failure,
+    verdict::failure::{Cause, Failure},
 };
 
 /// Failed starts in a row after which a unit, a fork that has never started, or the client is given up.
@@ -57,7 +57,7 @@ impl Health {
     }
 
     /// Refuses if no further client should be started on this fork.
-    pub fn allows_start(&self, fork: &str) -> Result<(), Trouble> {
+    pub fn allows_start(&self, fork: &str) -> Result<(), NotRun> {
         let on_fork = self.start_failures_by_fork.get(fork).copied().flatten().unwrap_or(0);
         if on_fork >= FORK_START_FAILURES || self.start_failures >= CLIENT_START_FAILURES {
             return Err(given_up(&self.last_start_failure));
@@ -66,7 +66,7 @@ impl Health {
     }
 
     /// Refuses if running the path could only waste time.
-    pub fn allows(&self, path: &Path) -> Result<(), Trouble> {
+    pub fn allows(&self, path: &Path) -> Result<(), NotRun> {
         if path.announce == Announce::Hash
             && !self.has_fetched_a_head
             && self.ignored_heads >= IGNORED_HEADS
@@ -108,19 +108,16 @@ impl Health {
     }
 
     /// Takes one diagnosis from the budget, if any is left.
-    pub fn may_diagnose(&mut self, failure: &Failure) -> bool {
+    pub fn may_diagnose(&mut self, cause: Cause) -> bool {
         let allowed = self.diagnoses < DIAGNOSES;
-        self.diagnoses = self.diagnoses.saturating_add(if failure.cause.spoils_client() {
-            TIMEOUT_WEIGHT
-        } else {
-            1
-        });
+        self.diagnoses =
+            self.diagnoses.saturating_add(if cause.spoils_client() { TIMEOUT_WEIGHT } else { 1 });
         allowed
     }
 }
 
 /// The error of a test for which no start is even tried.
-pub fn given_up(last_failure: &str) -> Trouble {
+pub fn given_up(last_failure: &str) -> NotRun {
     Trouble::unjudged(
         NO_CLIENT,
         format!("No further client was started, after repeated failures. The last: {last_failure}"),
@@ -130,10 +127,7 @@ pub fn given_up(last_failure: &str) -> Trouble {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{
-        chain::sample::{BY_HASH, DEFAULT_RULES, path},
-        verdict::failure::Cause,
-    };
+    use crate::chain::sample::{BY_HASH, DEFAULT_RULES, path};
 
     #[test]
     fn a_fork_that_never_starts_is_given_up_alone() {

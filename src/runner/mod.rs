@@ -4,6 +4,7 @@ mod attempt;
 mod calls;
 mod clients;
 mod diagnosis;
+mod failure;
 mod feed;
 mod health;
 mod idle;

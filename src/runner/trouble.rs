@@ -1,20 +1,35 @@
 //! The three ways in which running a test can go wrong, kept apart.
 
+use std::convert::Infallible;
+
 use crate::verdict::failure::{Cause, Failure};
 
-/// Why a test did not pass.
+/// Trouble before the client was given anything to fail.
+pub type NotRun = Trouble<Infallible>;
+
+/// Why a test did not pass. `F` is what is known of a failure so far.
 #[derive(Debug)]
-pub enum Trouble {
+pub enum Trouble<F = Failure> {
     /// The client's fault.
-    Failed(Failure),
+    Failed(F),
     /// The test could not be judged.
     Unjudged { reason: &'static str, message: String },
     /// The run cannot go on.
     Fatal(anyhow::Error),
 }
 
-impl Trouble {
-    pub fn unjudged(reason: &'static str, message: impl std::fmt::Display) -> Trouble {
+impl NotRun {
+    /// The same trouble, where a failure would be possible too.
+    pub fn widen<F>(self) -> Trouble<F> {
+        match self {
+            Trouble::Unjudged { reason, message } => Trouble::Unjudged { reason, message },
+            Trouble::Fatal(error) => Trouble::Fatal(error),
+        }
+    }
+}
+
+impl<F> Trouble<F> {
+    pub fn unjudged(reason: &'static str, message: impl std::fmt::Display) -> Self {
         Trouble::Unjudged { reason, message: format!("{message:#}") }
     }
 }
@@ -32,8 +47,8 @@ impl From<Failure> for Trouble {
     }
 }
 
-impl From<anyhow::Error> for Trouble {
-    fn from(error: anyhow::Error) -> Trouble {
+impl<F> From<anyhow::Error> for Trouble<F> {
+    fn from(error: anyhow::Error) -> Self {
         Trouble::Fatal(error)
     }
 }
