@@ -1,0 +1,135 @@
+//! The faults, and when they apply.
+
+use alloy_primitives::B256;
+use clap::{Args, ValueEnum};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use crate::{call::Call, verdicts::Verdicts};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Fault {
+    // In answers, on either backend.
+    AcceptsAtOnce,
+    AcceptsAfterSync,
+    AcceptsInForkchoice,
+    RejectsUnseen,
+    RejectsAfterSync,
+    RejectsParent,
+    ForeignLatestValidHash,
+    ZeroLatestValidHash,
+    NullLatestValidHash,
+    InvalidBlockHash,
+    WrongErrorCode,
+    NoErrorCode,
+    StaysAtGenesis,
+    WrongStateRoot,
+    WrongReceipts,
+    NeverConfirms,
+    StaysSyncing,
+    /// Stays `SYNCING` in every later test too
+    Wedges,
+    IgnoresHeads,
+    IgnoresFirstAnnouncement,
+    BusyOnce,
+    FailsForkchoice,
+    // In HTTP and the process, on either backend.
+    Hangs,
+    Crashes,
+    AnswersEndlessly,
+    AnswersHtml,
+    OpensEnginePortLate,
+    RefusesFirstCalls,
+    // geth only.
+    WrongGenesis,
+    // Scripted only.
+    OpensPeerPortLate,
+    FetchesNothing,
+    SkipsBodies,
+    TrustsServedBals,
+    HangsUpWithoutBals,
+    AsksForReceipts,
+    AsksAbsurdly,
+    DropsPeerOnce,
+    SendsBadMac,
+    SendsSnappyBomb,
+    SendsBrokenRequest,
+}
+
+#[derive(Args)]
+pub struct Script {
+    /// A fault to commit; repeatable
+    #[arg(long = "fault", value_name = "FAULT")]
+    faults: Vec<Fault>,
+    /// Commit faults only in the test with this head
+    #[arg(long, value_name = "HASH")]
+    on_head: Option<B256>,
+    /// Commit faults only in each client's n-th test, from 1
+    #[arg(long, value_name = "N")]
+    on_test: Option<usize>,
+}
+
+/// The current test, as far as a client can tell.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Test {
+    number: usize,
+    head: B256,
+    pub is_on_parent: bool,
+    pub has_payload: bool,
+    /// Those that came before the current call.
+    pub forkchoice_updates: usize,
+    pub was_syncing: bool,
+    pub was_refused: bool,
+    pub has_dropped_peer: bool,
+    pub is_wedged: bool,
+}
+
+pub struct Faults {
+    script: Script,
+    verdicts: Arc<Verdicts>,
+    test: Mutex<Test>,
+}
+
+impl Faults {
+    pub fn new(script: Script, verdicts: Arc<Verdicts>) -> Faults {
+        Faults { script, verdicts, test: Mutex::default() }
+    }
+
+    pub fn test(&self) -> MutexGuard<'_, Test> {
+        wirex::sync::lock(&self.test)
+    }
+
+    /// A new head begins a test, unless it is the valid parent that follows a rejection.
+    pub fn follow(&self, call: &Call) {
+        let Some(head) = call.announced() else { return };
+        let test = &mut *self.test();
+        if head != test.head {
+            if test.was_refused && self.verdicts.parents_of_invalid.contains(&head) {
+                test.is_on_parent = true;
+            } else {
+                let (number, is_wedged) = (test.number + 1, test.is_wedged);
+                *test = Test { number, head, is_wedged, ..Test::default() };
+            }
+        }
+        test.has_payload |= matches!(call, Call::NewPayload(_));
+        test.is_wedged |= self.applies(test) && self.script.faults.contains(&Fault::Wedges);
+    }
+
+    fn applies(&self, test: &Test) -> bool {
+        self.script.on_head.is_none_or(|head| head == test.head)
+            && self.script.on_test.is_none_or(|number| number == test.number)
+    }
+
+    /// The faults to commit now.
+    pub fn active(&self) -> &[Fault] {
+        let test = *self.test();
+        match (test.is_wedged, self.applies(&test)) {
+            (true, _) => &[Fault::StaysSyncing],
+            (_, true) => &self.script.faults,
+            _ => &[],
+        }
+    }
+
+    pub fn has(&self, fault: Fault) -> bool {
+        self.active().contains(&fault)
+    }
+}
