@@ -4,15 +4,18 @@ mod checks;
 pub mod divergence;
 pub mod failure;
 pub mod genesis;
+mod import;
 mod pacing;
 pub mod receipts;
+mod rejection;
+mod waiting;
 
 use std::time::Duration;
 
 pub use self::pacing::Timing;
 use self::{
     failure::{Cause, Failure},
-    pacing::{Backoff, Due, Limit, Pacing},
+    pacing::{Backoff, Due, Pacing},
 };
 use crate::{
     block::Block,
@@ -21,16 +24,11 @@ use crate::{
     store::Served,
 };
 
-/// How long the confirming forkchoice update may stay `SYNCING`, and its longest pause.
-const CONFIRM_PATIENCE: Duration = Duration::from_millis(4500);
-const CONFIRM_PAUSE: Duration = Duration::from_millis(500);
 /// The longest pause before a forkchoice update that geth's busy syncer refused is repeated.
 const BUSY_PAUSE: Duration = Duration::from_millis(50);
 const FIRST_PAUSE: Duration = Duration::from_millis(2);
 /// A fast client can answer before the peer has booked its last write.
 const COVERAGE_PATIENCE: Duration = Duration::from_secs(2);
-/// How long a client that has never fetched a head by its hash is given to ask for one.
-const HEAD_PATIENCE: Duration = Duration::from_secs(15);
 
 /// A call to the client. Numbers are indexes into the path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -237,15 +235,6 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn announce(&mut self, now: Duration, due: Option<Due>) -> Step {
-        let state = if self.path.announce == Announce::Payload {
-            State::Announcing(due)
-        } else {
-            State::Naming(due, None)
-        };
-        self.call(self.verdict_call(), now, state)
-    }
-
     fn on_error(&mut self, now: Duration, error: RpcError) -> Step {
         if let State::ErrorCode(code) = self.state {
             return self.on_error_code(code, Err(error));
@@ -321,186 +310,6 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn on_block(&mut self, now: Duration, block: Option<BlockSummary>, wire: Wire) -> Step {
-        match self.state {
-            State::Reading { began } if block.is_none() => {
-                self.await_sync(now, Some((Due::Read, began)), wire)
-            }
-            State::Verifying { until, mut pause } => {
-                let label = if self.call == Call::Latest { "latest" } else { "canonical" };
-                match checks::canonical(self.goal(), label, block) {
-                    // Without a `VALID` to go by, the chain may become canonical a little later.
-                    Err(_) if self.is_proof_of_work() && now < until => {
-                        pause.again(now);
-                        self.call(self.call, pause.due, State::Verifying { until, pause })
-                    }
-                    Err(failure) => Err(failure),
-                    Ok(()) if self.is_on_parent() => Ok(Action::Done(Ok(()))),
-                    Ok(()) => self.cover(now, now + COVERAGE_PATIENCE, wire),
-                }
-            }
-            _ => {
-                let pause = Backoff::start(now, FIRST_PAUSE, CONFIRM_PAUSE);
-                self.call(
-                    Call::Forkchoice(self.goal),
-                    now,
-                    State::Confirming { until: now + CONFIRM_PATIENCE, pause },
-                )
-            }
-        }
-    }
-
-    /// One turn of the wait for a sync. `finished` is the action that has just returned, and when it began.
-    fn await_sync(&mut self, now: Duration, finished: Option<(Due, Duration)>, wire: Wire) -> Step {
-        let reads_by_naming = self.awaits_rejection() && self.path.announce == Announce::Hash;
-        let probes = !self.awaits_rejection() && !self.is_proof_of_work();
-        let all_served = self.needed.is_empty() && !self.is_on_parent();
-        let head_fetched = wire.served.headers.contains(&self.goal().hash);
-        let interval = if self.is_proof_of_work() {
-            self.timing.pre_merge_announce_interval
-        } else {
-            self.timing.announce_interval
-        };
-        let pacing = self.pacing.get_or_insert_with(|| {
-            // A forkchoice update restarts the sync of some clients, so it cannot be a fast poll.
-            let read_interval = if reads_by_naming { interval } else { self.timing.poll_interval };
-            Pacing::start(
-                now,
-                &self.timing,
-                interval,
-                read_interval,
-                self.may_ignore_heads.then_some(HEAD_PATIENCE),
-            )
-        });
-        if let Some((action, _)) = finished {
-            pacing.done(now, action);
-        }
-        if head_fetched {
-            pacing.head_fetched();
-        }
-        if all_served {
-            pacing.all_served(now, probes);
-        }
-        // Only a read that began after the limit ends the wait: a call can block for long.
-        let (limit, deadline) = pacing.deadline();
-        let read_began =
-            finished.filter(|&(action, _)| action == Due::Read).map(|(_, began)| began);
-        if read_began.is_some_and(|began| began >= deadline) {
-            return Err(self.no_verdict(limit));
-        }
-        match pacing.due(now, wire.has_asked, read_began.is_some()) {
-            Due::Read => {
-                let read = if self.awaits_rejection() {
-                    self.verdict_call()
-                } else {
-                    Call::BlockByHash(self.goal)
-                };
-                self.call(read, now, State::Reading { began: now })
-            }
-            Due::Probe => self.call(self.verdict_call(), now, State::Probing),
-            Due::EarlyAnnouncement => self.announce(now, Some(Due::EarlyAnnouncement)),
-            Due::Announcement => {
-                self.state = State::Redialing;
-                Ok(Action::Redial)
-            }
-            Due::NothingUntil(at) => {
-                self.state = State::Idle;
-                Ok(Action::Wait(at))
-            }
-        }
-    }
-
-    fn no_verdict(&self, limit: Limit) -> Failure {
-        let head = self.goal().id();
-        let last = self.last_status.as_ref().map_or("none".into(), ToString::to_string);
-        let within = match limit {
-            Limit::Timeout => format!("within the sync timeout of {:?}", self.timing.sync_timeout),
-            Limit::Grace => format!(
-                "within the verdict grace of {:?} after the peer had served every block",
-                self.timing.verdict_grace
-            ),
-            Limit::HeadPatience => {
-                let message = format!(
-                    "Client never asked the peer for the head {head}, which was named only by its hash. The Engine API does not oblige it to, so the test cannot be judged; last status: {last}"
-                );
-                return Failure::new(Cause::HeadNeverFetched, message);
-            }
-        };
-        let what = match (self.awaits_rejection(), self.is_on_parent()) {
-            (true, _) => "rejected the invalid head",
-            (_, true) => "accepted the valid parent of the first invalid block,",
-            _ => "synced to the head",
-        };
-        Failure::new(
-            Cause::NoVerdict,
-            format!("Client never {what} {head} {within}; last status: {last}"),
-        )
-    }
-
-    fn on_confirmation(
-        &mut self,
-        now: Duration,
-        status: &PayloadStatus,
-        until: Duration,
-        mut pause: Backoff,
-    ) -> Step {
-        if self.is_proof_of_work() {
-            self.notes.push(format!(
-                "The forkchoice update for the proof-of-work head answered {status}"
-            ));
-            return self.call(
-                Call::BlockByNumber(self.goal),
-                now,
-                State::Verifying { until, pause },
-            );
-        }
-        let cause = match status.status {
-            Status::Valid => {
-                return self.call(Call::Latest, now, State::Verifying { until, pause });
-            }
-            Status::Syncing if now < until => {
-                let at = pause.due.max(now);
-                pause.again(at);
-                return self.call(self.call, at, State::Confirming { until, pause });
-            }
-            Status::Syncing | Status::Accepted => Cause::HeadNotConfirmed,
-            _ if self.is_on_parent() => Cause::ValidParentRejected,
-            _ => Cause::ValidChainRejected,
-        };
-        let head = self.goal().id();
-        Err(Failure::new(
-            cause,
-            format!(
-                "Client imported the valid block {head}, but the confirming forkchoice update answered {status}, not VALID"
-            ),
-        ))
-    }
-
-    /// The index of the parent of the first invalid block, unless that is genesis.
-    fn last_valid(&self) -> Option<usize> {
-        match self.path.expect {
-            Expect::Reject { first_invalid } => first_invalid.checked_sub(1),
-            _ => None,
-        }
-    }
-
-    fn on_rejection(&mut self, now: Duration, status: &PayloadStatus, wire: Wire) -> Step {
-        self.notes.push(format!("Client rejected the invalid head {}: {status}", self.goal().id()));
-        let blocks = || {
-            std::iter::once(self.genesis).chain(self.path.blocks().iter().map(|block| &*block.wire))
-        };
-        let expected =
-            self.last_valid().map_or(self.genesis, |index| &self.path.blocks()[index].wire);
-        let note = checks::latest_valid_hash(
-            status.latest_valid_hash,
-            expected.id(),
-            self.last_valid().is_none() || self.is_proof_of_work(),
-            |hash| blocks().find(|block| block.hash == hash).map(|block| block.number),
-        )?;
-        self.notes.push(note);
-        self.cover(now, now + COVERAGE_PATIENCE, wire)
-    }
-
     /// The parent check comes after this, so that what it makes the client fetch is no evidence.
     fn cover(&mut self, now: Duration, until: Duration, wire: Wire) -> Step {
         if self.path.asserts_coverage() && !self.needed.is_empty() {
@@ -511,37 +320,7 @@ impl<'a> Judge<'a> {
                 Err(checks::missing_coverage(&self.needed, wire.served))
             };
         }
-        let Some(parent) = self.last_valid() else { return Ok(Action::Done(Ok(()))) };
-        (self.goal, self.pacing, self.may_ignore_heads) = (parent, None, false);
-        if self.path.blocks()[parent].payload.is_none() {
-            return self.announce(now, None);
-        }
-        let until = now.saturating_add(self.timing.sync_timeout);
-        self.call(Call::NewPayload(parent), now, State::CheckingParent { until, is_last: false })
-    }
-
-    fn on_parent_status(
-        &mut self,
-        now: Duration,
-        status: &PayloadStatus,
-        until: Duration,
-        is_last: bool,
-    ) -> Step {
-        if status.is_refusal() {
-            let parent = self.goal().id();
-            let message = format!(
-                "Client rejected the valid parent of the first invalid block, {parent}: engine_newPayload answered {status}"
-            );
-            return Err(Failure::new(Cause::ValidParentRejected, message));
-        }
-        match status.status {
-            Status::Valid => Ok(Action::Done(Ok(()))),
-            _ if is_last => Err(self.no_verdict(Limit::Timeout)),
-            _ => {
-                let at = now.saturating_add(self.timing.poll_interval).min(until);
-                self.call(self.call, at, State::CheckingParent { until, is_last: at == until })
-            }
-        }
+        self.check_parent(now)
     }
 }
 
