@@ -93,7 +93,8 @@ impl Suite {
             }
         };
         if has_gap {
-            let gap = ids.last.saturating_add(1)..id;
+            // An unanswered request may also reach Hive after the one that replaced it.
+            let gap = ids.last.saturating_add(1)..id.saturating_add(1 + SEARCH_WIDTH);
             ids.suspect.push(gap);
         }
         (ids.last, ids.in_doubt) = (id, false);
