@@ -2,7 +2,10 @@
 
 use anyhow::Result;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
-use std::{io::Write, time::Duration};
+use std::{
+    io::{self, Write},
+    time::Duration,
+};
 
 use super::review::Review;
 use crate::{
@@ -38,7 +41,31 @@ pub fn write(out: &mut dyn Write, review: &Review) -> Result<()> {
     suite.set_time(total);
     let mut report = Report::new("wirex");
     report.add_test_suite(suite);
-    Ok(report.serialize(out)?)
+    Ok(report.serialize(KeepLineBreaks { out, in_attribute: false })?)
+}
+
+/// quick-junit leaves line breaks in attributes bare, and XML parsers read those as spaces. It
+/// does escape every quote in a text, so the bare ones tell where attributes are.
+struct KeepLineBreaks<'a> {
+    out: &'a mut dyn Write,
+    in_attribute: bool,
+}
+
+impl Write for KeepLineBreaks<'_> {
+    fn write(&mut self, xml: &[u8]) -> io::Result<usize> {
+        for piece in xml.split_inclusive(|byte| matches!(byte, b'"' | b'\n')) {
+            match piece.strip_suffix(b"\n").filter(|_| self.in_attribute) {
+                Some(line) => self.out.write_all(&[line, b"&#10;"].concat())?,
+                None => self.out.write_all(piece)?,
+            }
+            self.in_attribute ^= piece.ends_with(b"\"");
+        }
+        Ok(xml.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
 }
 
 fn status(result: &TestResult) -> TestCaseStatus {
