@@ -38,14 +38,15 @@ pub(super) fn read(index: &Path, root: &Path, listing: &mut Listing) -> Result<(
             let entry = value
                 .parsed
                 .with_context(|| format!("in the entry at byte {}", value.bytes.start))?;
+            let (file, reading) =
+                files.entry(entry.json_path).or_insert_with_key(|path| locate(root, path));
             let Some(format) =
                 Format::named(&entry.format).filter(|&format| listing.may_run(format))
             else {
                 listing.leave_out(&entry.format);
                 return Ok(());
             };
-            let (file, reading) =
-                files.entry(entry.json_path).or_insert_with_key(|path| locate(root, path)).clone();
+            let (file, reading) = (file.clone(), reading.clone());
             let fork = forks
                 .entry(entry.fork.unwrap_or_default())
                 .or_insert_with_key(|fork| fork.as_str().into())
@@ -55,6 +56,7 @@ pub(super) fn read(index: &Path, root: &Path, listing: &mut Listing) -> Result<(
         })
     })?;
     ensure!(has_list, "it has no `test_cases`");
+    listing.indexed_files = Some(files.into_values().map(|(file, _)| file).collect());
     stream.end()
 }
 

@@ -1,5 +1,7 @@
 //! Finding the fixtures of an input folder, through its index or without one.
 
+mod digest;
+mod files;
 mod index;
 pub mod load;
 pub mod scan;
@@ -8,19 +10,22 @@ mod stream;
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use std::{
-    collections::{BTreeMap, HashMap},
-    fs::File,
+    collections::{HashMap, HashSet},
     path::Path,
     sync::Arc,
 };
-use walkdir::{DirEntry, WalkDir};
-use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+use xxhash_rust::xxh3::xxh3_64;
 
+use self::files::fixture_files;
+pub use self::{
+    digest::{digest, file_digest},
+    files::open,
+};
 use crate::{
     chain::PathRules,
-    fixture::{Format, GROUPS_FOLDER, INDEX_PATH},
+    fixture::{Format, INDEX_PATH},
     plan::{
-        Entry, Reading, Test,
+        Entry, Reading,
         select::{LeftOut, UNREADABLE},
     },
 };
@@ -35,6 +40,10 @@ pub struct Listing {
     formats: Vec<Format>,
     /// The best format seen so far, under the default.
     best: Option<Format>,
+    /// The files that the index names, in any format, if there is an index.
+    indexed_files: Option<Vec<Arc<Path>>>,
+    /// Hashes of the IDs that [`Listing::retain`] dropped, which are not missing from the index.
+    deselected: HashSet<u64>,
     pub entries: Vec<Entry>,
     pub left_out: LeftOut,
 }
@@ -69,7 +78,28 @@ impl Listing {
     }
 
     fn leave_out(&mut self, format: &str) {
-        *self.left_out.entry(format!("format {format}")).or_default() += 1;
+        self.count_left_out(format!("format {format}"), 1);
+    }
+
+    fn count_left_out(&mut self, reason: String, count: usize) {
+        if count > 0 {
+            *self.left_out.entry(reason).or_default() += count;
+        }
+    }
+
+    fn count_unlisted(&mut self, what: &str, count: usize) {
+        let remedy = format!("delete {INDEX_PATH} to run them");
+        self.count_left_out(format!("{what} that the index does not list ({remedy})"), count);
+    }
+
+    /// Counts the files that would run but for the index, without reading them.
+    pub fn count_unlisted_files(&mut self, root: &Path) {
+        let Some(indexed) = self.indexed_files.take() else { return };
+        let indexed: HashSet<_> = indexed.into_iter().collect();
+        let may_run = |file: &Path| scan::format_by_folder(file).is_none_or(|it| self.may_run(it));
+        let files = fixture_files(root).flatten();
+        let count = files.filter(|file| !indexed.contains(file) && may_run(file)).count();
+        self.count_unlisted("files", count);
     }
 
     fn add(&mut self, entry: Entry) {
@@ -82,7 +112,7 @@ impl Listing {
     }
 
     fn add_unindexed(&mut self, root: &Path, rules: PathRules) -> Result<()> {
-        let files = fixture_files(root)?;
+        let files: Vec<_> = fixture_files(root).collect::<Result<_>>()?;
         ensure!(!files.is_empty(), "{} holds no fixture files (*.json)", root.display());
         let scanned: Vec<_> = in_parallel(|| {
             files.into_par_iter().map(|file| (scan_file(&file, rules, |_| None), file)).collect()
@@ -94,7 +124,10 @@ impl Listing {
                 Vec::new()
             });
             for member in members {
-                let Some(name) = member.format_name else { continue };
+                let Some(name) = member.format_name else {
+                    self.count_left_out("entries of no known format".into(), 1);
+                    continue;
+                };
                 match Format::named(&name).filter(|&format| self.may_run(format)) {
                     Some(format) => {
                         let fork = member.network.unwrap_or_default().into();
@@ -132,27 +165,38 @@ impl Listing {
 
     /// Reads the files of all entries that only the index has described.
     pub fn scan(&mut self, rules: PathRules) -> Result<()> {
-        let entries = &mut self.entries;
-        in_parallel(|| {
+        let mut entries = std::mem::take(&mut self.entries);
+        let is_unlisted = |member: &scan::Member| {
+            let format = member.format_name.as_deref().and_then(Format::named);
+            format.is_some_and(|format| self.may_run(format))
+                && !self.deselected.contains(&xxh3_64(member.id.as_bytes()))
+        };
+        let unlisted = in_parallel(|| {
             entries
                 .par_chunk_by_mut(|a, b| a.file == b.file)
-                .for_each(|of_file| complete(of_file, rules))
-        })
+                .flat_map_iter(|of_file| complete(of_file, rules).into_values())
+                .filter(is_unlisted)
+                .count()
+        })?;
+        self.entries = entries;
+        self.count_unlisted("fixtures", unlisted);
+        Ok(())
     }
 
     /// Drops the entries that `wanted` does not want.
     pub fn retain(&mut self, wanted: impl Fn(&Entry) -> Result<bool>) -> Result<()> {
         let mut verdicts = self.entries.iter().map(wanted).collect::<Result<Vec<_>>>()?.into_iter();
-        self.entries.retain(|_| verdicts.next().unwrap_or_default());
+        let dropped = self.entries.extract_if(.., |_| !verdicts.next().unwrap_or_default());
+        self.deselected.extend(dropped.map(|entry| xxh3_64(entry.id.as_bytes())));
         Ok(())
     }
 }
 
-/// Fills in the entries of one file.
-fn complete(entries: &mut [Entry], rules: PathRules) {
+/// Fills in the entries of one file, and returns its other members.
+fn complete(entries: &mut [Entry], rules: PathRules) -> HashMap<String, scan::Member> {
     let Some(pending) = entries.iter().find(|entry| matches!(entry.reading, Reading::Pending))
     else {
-        return;
+        return HashMap::new();
     };
     let formats: HashMap<&str, Format> =
         entries.iter().map(|entry| (&*entry.id, entry.format)).collect();
@@ -176,6 +220,7 @@ fn complete(entries: &mut [Entry], rules: PathRules) {
             Err(why) => Reading::Broken(why.clone()),
         };
     }
+    members.unwrap_or_default()
 }
 
 fn scan_file(
@@ -189,61 +234,4 @@ fn scan_file(
 fn in_parallel<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T> {
     let threads = std::thread::available_parallelism()?.get().min(MAX_SCAN_THREADS);
     Ok(rayon::ThreadPoolBuilder::new().num_threads(threads).build()?.install(work))
-}
-
-/// Opens a regular file. Opening a pipe could block for ever.
-pub fn open(file: &Path) -> Result<File> {
-    ensure!(file.metadata()?.is_file(), "it is not a regular file");
-    Ok(File::open(file)?)
-}
-
-/// Every `*.json` outside hidden and group folders.
-fn fixture_files(root: &Path) -> Result<Vec<Arc<Path>>> {
-    let is_visible = |entry: &DirEntry| {
-        entry.depth() == 0
-            || !(entry.file_name().as_encoded_bytes().starts_with(b".")
-                || entry.file_name() == GROUPS_FOLDER)
-    };
-    let mut files = Vec::new();
-    for entry in WalkDir::new(root)
-        .follow_links(true)
-        .sort_by_file_name()
-        .into_iter()
-        .filter_entry(is_visible)
-    {
-        let entry = entry?;
-        if !entry.file_type().is_dir()
-            && entry.path().extension().is_some_and(|it| it.eq_ignore_ascii_case("json"))
-        {
-            files.push(entry.into_path().into());
-        }
-    }
-    Ok(files)
-}
-
-/// A hash of all that the tests read, which tells two corpora apart however they were edited.
-pub fn digest(tests: &[Test]) -> Result<String> {
-    let mut hash = Xxh3::new();
-    let mut groups = BTreeMap::new();
-    for test in tests {
-        if let Some(found) = test.entry.found() {
-            hash.update(&found.digest.to_be_bytes());
-            groups.entry(&found.outline.group).or_insert(&test.entry);
-        }
-    }
-    // A group file that cannot be read is reported by its tests.
-    let group_digest =
-        |entry: &Entry| Some(xxh3_64(&load::whole_file(&load::group_file(entry).ok()??).ok()?));
-    let digests: Vec<_> = in_parallel(|| {
-        groups.into_par_iter().filter_map(|(_, entry)| group_digest(entry)).collect()
-    })?;
-    digests.iter().for_each(|digest| hash.update(&digest.to_be_bytes()));
-    Ok(format!("{:032x}", hash.digest128()))
-}
-
-/// A hash of a file of any size.
-pub fn file_digest(file: &Path) -> Result<u64> {
-    let mut hash = Xxh3::new();
-    std::io::copy(&mut std::io::BufReader::with_capacity(1 << 18, open(file)?), &mut hash)?;
-    Ok(hash.digest())
 }

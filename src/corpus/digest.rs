@@ -1,0 +1,36 @@
+//! Hashes that name a corpus or a build in a run's record.
+
+use anyhow::Result;
+use rayon::prelude::*;
+use std::{collections::BTreeMap, path::Path};
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+
+use super::{in_parallel, load, open};
+use crate::plan::{Entry, Test};
+
+/// A hash of all that the tests read, which tells two corpora apart however they were edited.
+pub fn digest(tests: &[Test]) -> Result<String> {
+    let mut hash = Xxh3::new();
+    let mut groups = BTreeMap::new();
+    for test in tests {
+        if let Some(found) = test.entry.found() {
+            hash.update(&found.digest.to_be_bytes());
+            groups.entry(&found.outline.group).or_insert(&test.entry);
+        }
+    }
+    // A group file that cannot be read is reported by its tests.
+    let group_digest =
+        |entry: &Entry| Some(xxh3_64(&load::whole_file(&load::group_file(entry).ok()??).ok()?));
+    let digests: Vec<_> = in_parallel(|| {
+        groups.into_par_iter().filter_map(|(_, entry)| group_digest(entry)).collect()
+    })?;
+    digests.iter().for_each(|digest| hash.update(&digest.to_be_bytes()));
+    Ok(format!("{:032x}", hash.digest128()))
+}
+
+/// A hash of a file of any size.
+pub fn file_digest(file: &Path) -> Result<u64> {
+    let mut hash = Xxh3::new();
+    std::io::copy(&mut std::io::BufReader::with_capacity(1 << 18, open(file)?), &mut hash)?;
+    Ok(hash.digest())
+}

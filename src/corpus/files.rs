@@ -1,0 +1,33 @@
+//! The files of an input folder.
+
+use anyhow::{Result, ensure};
+use std::{fs::File, path::Path, sync::Arc};
+use walkdir::{DirEntry, WalkDir};
+
+use crate::fixture::GROUPS_FOLDER;
+
+/// Opens a regular file. Opening a pipe could block for ever.
+pub fn open(file: &Path) -> Result<File> {
+    ensure!(file.metadata()?.is_file(), "it is not a regular file");
+    Ok(File::open(file)?)
+}
+
+/// Every `*.json` outside hidden and group folders.
+pub(super) fn fixture_files(root: &Path) -> impl Iterator<Item = Result<Arc<Path>>> {
+    let is_visible = |entry: &DirEntry| {
+        entry.depth() == 0
+            || !(entry.file_name().as_encoded_bytes().starts_with(b".")
+                || entry.file_name() == GROUPS_FOLDER)
+    };
+    let is_json = |entry: &DirEntry| {
+        !entry.file_type().is_dir()
+            && entry.path().extension().is_some_and(|it| it.eq_ignore_ascii_case("json"))
+    };
+    WalkDir::new(root)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(is_visible)
+        .filter(move |entry| entry.as_ref().map_or(true, is_json))
+        .map(|entry| Ok(entry?.into_path().into()))
+}
