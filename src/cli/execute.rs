@@ -2,23 +2,21 @@
 
 use anyhow::{Context, Result, anyhow};
 use futures_util::FutureExt;
-use std::{
-    collections::HashSet,
-    panic::AssertUnwindSafe,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Instant,
-};
+use std::{collections::HashSet, panic::AssertUnwindSafe, path::Path, sync::Arc, time::Instant};
 use tokio_util::sync::CancellationToken;
-use tracing::level_filters::LevelFilter;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::{args::OutputArgs, source::Source, variable};
+use super::{
+    args::OutputArgs,
+    output::{Places, report, start_logging},
+    source::Source,
+    variable,
+};
 use crate::{
     corpus,
     event::{Outcome, Sink},
     evidence::Evidence,
-    exit::{Exit, usage},
+    exit::Exit,
     gate::Gate,
     input::Fixtures,
     launch::Client,
@@ -30,13 +28,10 @@ use crate::{
     },
     record::{self, Corpus, Header, Recorder, Selected},
     report::{
-        html, junit,
-        review::Review,
         summary,
-        terminal::{self, Terminal, Verbosity, say},
-        write_file,
+        terminal::{Terminal, Verbosity, say},
     },
-    runner::{self, Config, Ending, Parts},
+    runner::{self, Config, Parts},
 };
 
 /// Selected tests, and how to run them.
@@ -200,60 +195,6 @@ fn units(tests: Vec<Test>, job: &Job) -> Vec<Unit> {
     schedule::units(tests, job.config.workers, !job.config.options.wirex_no_sort_by_chain_length)
 }
 
-/// Where a run writes.
-struct Places {
-    log: PathBuf,
-    results: PathBuf,
-    html: Option<PathBuf>,
-}
-
-impl Places {
-    /// Makes the folders now, so that a bad path is not found out after hours.
-    fn create(output: &OutputArgs, header: &Header) -> Result<Places> {
-        let make = |option: &str, folder: &Path| {
-            std::fs::create_dir_all(folder).map_err(|why| {
-                usage(format!("{option}: cannot create {}: {why}", folder.display()))
-            })
-        };
-        make("--log-to", &output.log_to)?;
-        let stem = format!("consume-wirex-{}", header.started.format("%Y%m%d-%H%M%S"));
-        let results = std::path::absolute(match &output.results {
-            Some(folder) => folder.clone(),
-            None => tempfile::Builder::new()
-                .prefix(&format!("{stem}-"))
-                .tempdir_in(&output.log_to)
-                .context("--log-to")
-                .map_err(usage)?
-                .keep(),
-        })?;
-        for (option, file) in [("--junitxml", &output.junitxml), ("--html", &output.html)] {
-            let Some(file) = file else { continue };
-            anyhow::ensure!(
-                !file.is_dir(),
-                usage(format!("{option}: {} is a folder", file.display()))
-            );
-            file.parent().map(|folder| make(option, folder)).transpose()?;
-        }
-        let html = (!output.no_html)
-            .then(|| output.html.clone().unwrap_or_else(|| results.join("report.html")));
-        Ok(Places { log: output.log_to.join(format!("{stem}-main.log")), results, html })
-    }
-}
-
-/// A terminal shows only warnings beside its bar; a pipe gets the whole log.
-fn start_logging(output: &OutputArgs, file: &Path) -> Result<Verbosity> {
-    let (verbosity, shown) = match output.verbose.cmp(&output.quiet) {
-        std::cmp::Ordering::Less => (Verbosity::Quiet, LevelFilter::OFF),
-        std::cmp::Ordering::Greater => (Verbosity::Verbose, LevelFilter::DEBUG),
-        std::cmp::Ordering::Equal if terminal::is_interactive() => {
-            (Verbosity::Normal, LevelFilter::WARN)
-        }
-        std::cmp::Ordering::Equal => (Verbosity::Normal, LevelFilter::DEBUG),
-    };
-    logging::start(file, output.eest_log_level, shown).map_err(usage)?;
-    Ok(verbosity)
-}
-
 fn opening(job: &Job, header: &Header, source: &Source, places: &Places, done: usize) -> String {
     let options = &header.options;
     let mut lines = vec![format!("WireX {}", header.wirex), format!("Fixtures: {}", job.input)];
@@ -296,44 +237,4 @@ fn opening(job: &Job, header: &Header, source: &Source, places: &Places, done: u
         header.planned, job.config.workers
     ));
     lines.join("\n")
-}
-
-/// Writes every report that can be written, from the record.
-fn report(
-    ended: &Result<Ending>,
-    gate: &Arc<Gate>,
-    output: &OutputArgs,
-    places: &Places,
-    began: Instant,
-) -> Result<Review> {
-    let mut review = Review::of(std::slice::from_ref(&places.results), gate.clone())?;
-    let has_gaps = !review.gaps.is_empty();
-    review.gaps.extend(ended.as_ref().map_or_else(
-        |why| Some(format!("{why:#}")),
-        |ending| ending.wound_down.clone().filter(|_| has_gaps),
-    ));
-    let junit = output
-        .junitxml
-        .iter()
-        .try_for_each(|path| write_file(path, |out| junit::write(out, &review)));
-    let html = places
-        .html
-        .iter()
-        .try_for_each(|path| write_file(path, |out| html::write(out, &review, None, path)));
-    let written = junit.and(html);
-
-    let mut lines = summary::details(&review, None);
-    lines.extend((review.exit() == Exit::NothingRan).then(|| "Nothing was tested.".into()));
-    lines.push(format!("Log file: {}", places.log.display()));
-    lines.push(places.html.as_ref().map_or_else(
-        || format!("Results: {}", places.results.display()),
-        |path| format!("Report: {}", path.display()),
-    ));
-    let starts = ended
-        .as_ref()
-        .map_or(String::new(), |ending| format!(" ({} client starts)", ending.clients_started));
-    let totals =
-        summary::totals(&review, if written.is_ok() { review.exit() } else { Exit::Internal });
-    lines.push(format!("{totals} in {:.1}s{starts}", began.elapsed().as_secs_f64()));
-    written.and(say(&format!("\n{}", lines.join("\n")))).and(logging::check()).map(|()| review)
 }

@@ -3,6 +3,7 @@
 mod args;
 mod execute;
 mod gate;
+mod output;
 mod report;
 mod repro;
 mod run;
