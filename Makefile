@@ -20,6 +20,7 @@ lint: rust
 	$(call need,shellcheck,shellcheck)
 	cargo fmt --check
 	cargo fmt --check --manifest-path ethrex-node/Cargo.toml
+	cargo fmt --check --manifest-path fuzz/Cargo.toml
 	cargo clippy --locked --all-targets -- -D warnings
 	git grep -IlE '^#!.*(/| )(ba)?sh$$' -- ':!*.md' ':!*.rs' | xargs shellcheck
 
@@ -51,3 +52,32 @@ corpus: geth
 	$(call need,jq,jq)
 	cargo build --locked --release
 	scripts/corpus.sh "$(TARGET)/release/wirex" "$(CORPUS)" $(ARCHIVES)
+
+## Prints the figures of docs/performance.md: make bench CORPUS=DIR [ARGS="local tools …"]
+bench: geth
+	@test -f "$(CORPUS)/wide.tar.gz" || { echo "make: set CORPUS to a folder with wide.tar.gz." >&2; exit 1; }
+	@# Cargo builds a benchmark's own copy with the features that tests need, which users do not get.
+	cargo build --locked --release
+	cp "$(TARGET)/release/wirex" "$(TARGET)/release/wirex-measured"
+	cargo build --locked --release --example mutant-client
+	cargo bench --locked --bench table -- \
+		"$(TARGET)/release/wirex-measured" "$(TARGET)/release/examples/mutant-client" "$(CORPUS)" $(ARGS)
+
+## Runs the bundled fixtures on ethrex: make ethrex [INPUT=…] [ARGS=…]
+ethrex: rust
+	$(call need,pkg-config,pkg-config and OpenSSL's headers)
+	cargo build --locked --release --manifest-path ethrex-node/Cargo.toml --target-dir "$(TARGET)/ethrex"
+	cargo run --locked -- run --client-name ethrex --client-cmd 'exec "$(TARGET)/ethrex/release/ethrex-node"' \
+		--input "$(or $(INPUT),bundled)" -n auto $(ARGS)
+
+## Fuzzes one parser: make fuzz PARSER=rlpx|message|fixture [SECONDS=600]
+fuzz: rust
+	$(call need,cargo-fuzz,it with: cargo install --locked cargo-fuzz)
+	mkdir -p fuzz/corpus/$(PARSER)
+	cargo fuzz run --sanitizer none $(PARSER) fuzz/corpus/$(PARSER) $(if $(filter fixture,$(PARSER)),fixtures/filled) \
+		-- -max_total_time=$(or $(SECONDS),600) -max_len=16384 -timeout=10
+
+## Mutates the code that decides outcomes, and lists what the unit tests let through.
+mutants: rust
+	$(call need,cargo-mutants,it with: cargo install --locked cargo-mutants)
+	cargo mutants $(foreach module,chain plan store verdict,--file 'src/$(module)/**') -- --lib

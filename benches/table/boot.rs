@@ -1,0 +1,55 @@
+//! The unit in which times are compared between machines.
+
+use anyhow::Result;
+use futures_util::future::try_join;
+use serde::de::IgnoredAny;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+use wirex::{
+    fixture::{genesis::Genesis, header::Header},
+    hive::{api::Api, suite::Suite},
+    launch::{
+        Launcher,
+        hive::{HiveLauncher, offered},
+    },
+    rpc::client::Endpoint,
+    setup::Setup,
+};
+
+const STARTS_PER_LOOP: u32 = 15;
+
+/// One boot: the wall time per client of two loops that only start a client through Hive with a
+/// small genesis, ask `admin_nodeInfo` and stop it.
+pub fn seconds(hive: &str) -> Result<f64> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        let api = Api::new(hive)?;
+        let clients = offered(&api).await?;
+        let launcher = HiveLauncher {
+            suite: Arc::new(Suite::open(api, "Measures one boot.").await?),
+            clients,
+        };
+        let header = Header { gas_limit: 30_000_000.into(), ..Header::default() };
+        let setup = Setup {
+            genesis: Arc::new(Genesis::new("Prague".parse()?, header, Default::default())),
+            sync_loop_interval_ms: 0,
+        };
+        let boots = async || {
+            for _ in 0..STARTS_PER_LOOP {
+                let client = launcher.start(&launcher.clients[0].name, &setup).await?;
+                let address = (client.address().ip, client.address().rpc_port).into();
+                Endpoint::new(address, None, Duration::from_secs(10))?
+                    .call::<IgnoredAny>("admin_nodeInfo", b"[]")
+                    .await?;
+                client.stop().await?;
+            }
+            anyhow::Ok(())
+        };
+        let began = Instant::now();
+        try_join(boots(), boots()).await?;
+        let boot = began.elapsed().as_secs_f64() / f64::from(2 * STARTS_PER_LOOP);
+        launcher.shutdown().await?;
+        launcher.suite.close().await.map(|()| boot)
+    })
+}

@@ -1,0 +1,83 @@
+//! Runs a command, and measures it apart from its children. Linux only.
+
+use anyhow::{Context, Result, ensure};
+use std::{
+    fs,
+    io::Read,
+    process::{Command, Stdio},
+    time::{Duration, Instant},
+};
+
+/// The unit of the times in `/proc`.
+const TICKS_PER_SECOND: f64 = 100.0;
+
+/// What one command cost, in seconds and MiB.
+pub struct Cost {
+    pub wall: f64,
+    pub own_cpu: f64,
+    pub children_cpu: f64,
+    pub peak_memory: f64,
+    pub output: String,
+}
+
+impl Cost {
+    /// The number before `word` in the last line of the output.
+    pub fn count(&self, word: &str) -> Result<f64> {
+        let line = self.output.lines().last().unwrap_or_default();
+        let before = line.split_once(word).with_context(|| format!("no {word:?} in {line:?}"))?.0;
+        Ok(before.trim_end().rsplit([' ', '(']).next().unwrap_or_default().parse()?)
+    }
+
+    pub fn tests(&self) -> Result<f64> {
+        Ok(self.count(" passed")? + self.count(" failed")?)
+    }
+
+    pub fn starts(&self) -> Result<f64> {
+        self.count(" client start")
+    }
+}
+
+/// Runs `command`, which must succeed.
+pub fn measure(command: &mut Command) -> Result<Cost> {
+    let began = Instant::now();
+    let mut child =
+        command.stdout(Stdio::piped()).spawn().with_context(|| format!("{command:?}"))?;
+    let mut stdout = child.stdout.take().context("no pipe")?;
+    let reader = std::thread::spawn(move || {
+        let mut output = String::new();
+        stdout.read_to_string(&mut output).map(|_| (output, began.elapsed()))
+    });
+    let read = |file: &str| fs::read_to_string(format!("/proc/{}/{file}", child.id()));
+    let mut peak_memory = 0.0;
+    // A process keeps its times until it is waited for, but its memory only while it lives.
+    let times = loop {
+        let status = read("status")?;
+        match status.lines().find_map(|line| line.strip_prefix("VmHWM:")) {
+            Some(kibibytes) => {
+                peak_memory = kibibytes.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0
+            }
+            None => break read("stat")?,
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    };
+    let fields = times.rsplit(") ").next().unwrap_or_default().split(' ').skip(11).take(4);
+    let seconds = fields
+        .map(|ticks| Ok(ticks.parse::<f64>()? / TICKS_PER_SECOND))
+        .collect::<Result<Vec<_>>>()?;
+    let (output, wall) = reader.join().ok().context("the reader panicked")??;
+    ensure!(child.wait()?.success(), "{command:?} failed:\n{output}");
+    Ok(Cost {
+        wall: wall.as_secs_f64(),
+        own_cpu: seconds[0] + seconds[1],
+        children_cpu: seconds[2] + seconds[3],
+        peak_memory,
+        output,
+    })
+}
+
+/// The median wall time of `runs` runs.
+pub fn median_wall(runs: usize, mut run: impl FnMut(usize) -> Result<f64>) -> Result<f64> {
+    let mut walls = (0..runs).map(&mut run).collect::<Result<Vec<_>>>()?;
+    walls.sort_by(f64::total_cmp);
+    Ok(walls[runs / 2])
+}
