@@ -37,6 +37,39 @@ install-geth:
 		github.com/ethereum/go-ethereum/cmd/evm@$(GETH_VERSION)
 	touch "$(GETH_STAMP)"
 
+ACTIONLINT_VERSION := v1.7.12
+ACTIONLINT_STAMP := $(TOOLS)/actionlint-$(ACTIONLINT_VERSION)
+NODE_MODULES := $(TOOLS)/browser/node_modules
+CHROMIUM ?= $(firstword $(shell for name in google-chrome chromium chromium-browser; do command -v $$name; done) chromium)
+
+## Checks report.html in headless Chromium, its script's types, and the GitHub workflows.
+.PHONY: check-reports
+check-reports: rust
+	$(call need,node,Node.js 20 or later)
+	$(call need,"$(CHROMIUM)",Chromium or set CHROMIUM to its path)
+	$(call need,shellcheck,shellcheck)
+	@test -e "$(ACTIONLINT_STAMP)" || $(MAKE) --no-print-directory install-actionlint
+	@cmp -s tests/browser/package-lock.json "$(NODE_MODULES)/installed" || $(MAKE) --no-print-directory install-node-modules
+	actionlint .github/workflows/*.yml ci-templates/*.yml
+	"$(NODE_MODULES)/.bin/tsc" --project tests/browser
+	cargo build --locked
+	rm -rf "$(TARGET)/reports"
+	NODE_PATH="$(NODE_MODULES)" CHROMIUM="$$(command -v "$(CHROMIUM)")" WIREX="$(TARGET)/debug/wirex" \
+		REPORTS="$(TARGET)/reports" node --test --test-reporter spec tests/browser/report.test.js
+
+.PHONY: install-actionlint install-node-modules
+install-actionlint:
+	$(call need,go,Go from https://go.dev/dl)
+	GOBIN="$(TOOLS)/bin" go install github.com/rhysd/actionlint/cmd/actionlint@$(ACTIONLINT_VERSION)
+	touch "$(ACTIONLINT_STAMP)"
+
+install-node-modules:
+	$(call need,npm,npm)
+	mkdir -p "$(TOOLS)/browser"
+	cp tests/browser/package*.json "$(TOOLS)/browser"
+	cd "$(TOOLS)/browser" && npm ci --ignore-scripts --no-audit --no-fund
+	cp tests/browser/package-lock.json "$(NODE_MODULES)/installed"
+
 rust:
 	$(call need,cargo,Rust from https://rustup.rs)
 	$(call need,cc,a C compiler such as gcc)

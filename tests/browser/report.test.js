@@ -1,0 +1,221 @@
+// report.html in headless Chromium. Records, reports and screenshots stay in $REPORTS.
+
+const assert = require("node:assert/strict");
+const fs = require("node:fs");
+const path = require("node:path");
+const { after, before, test } = require("node:test");
+const { pathToFileURL } = require("node:url");
+const { chromium } = require("playwright-core");
+const { setting, writeFile, writeRecord, writeReport } = require("./records.js");
+
+/** @typedef {import("playwright-core").Page} Page */
+/** @typedef {import("./records.js").Result} Result */
+
+const within = (/** @type {string[]} */ ...parts) => path.join(setting("REPORTS"), ...parts);
+
+/** @type {import("playwright-core").Browser} */
+let browser;
+before(async () => {
+  browser = await chromium.launch({ executablePath: setting("CHROMIUM"), args: ["--disable-gpu", "--disable-quic"] });
+});
+after(() => browser.close());
+
+/**
+ * Opens a report. `incidents` collects what a report must never cause.
+ * @param {string} html
+ */
+async function open(html) {
+  const page = await browser.newPage({ offline: true, viewport: { width: 1280, height: 900 } });
+  /** @type {string[]} */
+  const incidents = [];
+  const url = pathToFileURL(html).href;
+  page.on("pageerror", (error) => incidents.push(`error: ${error}`));
+  page.on("console", (message) => incidents.push(`console: ${message.text()}`));
+  page.on("request", (request) => request.url() === url || incidents.push(`request: ${request.url()}`));
+  await page.goto(url);
+  return { page, incidents };
+}
+
+const texts = (/** @type {Page} */ page, /** @type {string} */ selector) =>
+  page.locator(selector).allTextContents();
+
+/** Opens every fold, and those that appear inside. @param {Page} page @param {string} section */
+async function unfold(page, section) {
+  const closed = page.locator(`${section} details:not([open])`);
+  while (await closed.count()) {
+    await closed.evaluateAll((folds) => Promise.all(folds.map((fold) => new Promise((drawn) => {
+      fold.addEventListener("toggle", drawn);
+      fold.setAttribute("open", "");
+    }))));
+  }
+}
+
+/** @param {Page} page @param {string} words */
+async function search(page, words) {
+  await page.fill("#words", words);
+  return page.textContent("#matches");
+}
+
+/** @param {Page} page @param {string} name */
+async function screenshots(page, name) {
+  for (const colorScheme of /** @type {const} */ (["light", "dark"])) {
+    await page.emulateMedia({ colorScheme });
+    await page.evaluate(() => scrollTo(0, 0));
+    await page.screenshot({ path: within(`${name}-${colorScheme}.png`), fullPage: true });
+  }
+}
+
+test("a merged report says what happened, and its links survive a move", async () => {
+  const rejected = { outcome: "failed", reason: "rejected a valid chain", message: "gas used: 1, not 2" };
+  const evidence = "evidence/00001-a #%41?";
+  const results = writeRecord(within("nightly", "out #1"), [
+    { id: "t::split", ...rejected, recurrence: "order-dependent", evidence },
+    { id: "t::split", client: "besu" },
+    { id: "t::known", ...rejected, fork: "Cancun" },
+    { id: "t::known", client: "besu", outcome: "error", reason: "no client", fork: "Cancun" },
+    { id: "t::fixed", fork: "PragueToOsakaAtTime15k" },
+    { id: "t::short", client: "besu", outcome: "skipped", reason: "one block", fork: "Paris" },
+    { id: "t::bal", ...rejected, bal: "served", fork: "Amsterdam" },
+    { id: "t::bal", client: "besu", bal: "withheld", fork: "Amsterdam" },
+  ], { shard: { index: 1, count: 2 }, left_out: { "another format": 7 } });
+  writeFile(path.join(results, evidence, "client #1.log"), "the log");
+  const baseline = writeRecord(within("yesterday"), [{ id: "t::fixed", ...rejected }, { id: "t::gone" }]);
+  const known = writeFile(within("known.json"), '{"t::known": {"pr": "#7"}, "t::fixed": {}, "t::typo": {}}');
+  const args = [results, "--baseline", baseline, "--known-failures", known];
+  assert.equal(writeReport(within("nightly", "site", "report.html"), args), 1);
+  fs.renameSync(within("nightly"), within("moved"));
+
+  const { page, incidents } = await open(within("moved", "site", "report.html"));
+  assert.equal(await page.textContent("h1"), "Red: incomplete");
+  assert.match(await page.innerText("#totals"), /^3 passed, 3 failed, 1 skipped, 1 error/);
+  assert.deepEqual(await texts(page, "#not-covered li"), [
+    "Incomplete: shard 2/2 is missing", "Skipped, one block: 1", "Left out, another format: 7",
+  ]);
+  assert.deepEqual(await texts(page, "#grid tbody th"), ["Paris", "Cancun", "PragueToOsakaAtTime15k", "Osaka", "Amsterdam"]);
+  assert.deepEqual(await texts(page, "#grid .bad"), ["1 error", "1 failed", "1 failed"]);
+  assert.deepEqual(await texts(page, "#grid .excused"), ["1 failed", "1 passed"]);
+  assert.deepEqual(await texts(page, "#failures summary"), [
+    "2failed: rejected a valid chain · reth",
+    "1error: no client · besu",
+    "1failed: rejected a valid chain (excused by the gate) · reth",
+    "1listed as a known failure, but passed · reth",
+    "1entries of the gate that match nothing",
+  ]);
+  assert.deepEqual(await texts(page, "#disagreements summary"), ["1failed on reth; passed on besu"]);
+  assert.deepEqual(await texts(page, "#changes summary"), ["4newly failing", "1fixed", "3new", "1no longer run"]);
+  assert.match(await page.innerText("#builds"), /reth\/v1\.2\.3 \(image of reth\)[^]*v21\.0\.2[^]*f1c5[^]*--wirex-min-blocks 1[^]*binary 0123/);
+  await unfold(page, "#failures");
+  assert.match(await page.innerText("#failures"), /order-dependent[^]*gas used: 1, not 2[^]*KNOWN_FAIL \(#7\)[^]*UNEXPECTED_PASS[^]*t::typo/);
+  await screenshots(page, "nightly");
+
+  assert.equal(await search(page, "GAS t::"), "3 of 8 tests");
+  await page.selectOption("#fork", "Cancun");
+  assert.equal(await page.textContent("#matches"), "1 of 8 tests");
+  await page.click("#grid .idle");
+  assert.deepEqual(await texts(page, "#found code"), ["t::short-besu"]);
+  assert.deepEqual(incidents, []);
+  await page.click("text=client #1.log");
+  await page.waitForSelector("pre:text-is('the log')");
+});
+
+test("only a run that tested something is green", async () => {
+  /** @type {[string, Result[], number, string][]} */
+  const runs = [
+    ["green", [{ id: "t::a" }], 0, "Green"],
+    ["red", [{ id: "t::a", outcome: "failed" }], 1, "Red"],
+    ["empty", [], 5, "Not green: no test ran"],
+  ];
+  for (const [name, results, exit, verdict] of runs) {
+    assert.equal(writeReport(within(`${name}.html`), [writeRecord(within(name), results)]), exit);
+    const { page, incidents } = await open(within(`${name}.html`));
+    assert.deepEqual([await page.textContent("h1"), incidents], [verdict, []]);
+  }
+});
+
+test("hostile text stays text", async () => {
+  const hostile = [
+    "</script><script>console.log(1)</script>",
+    "<!--<script>",
+    "\"'><img src=x onerror=console.log(2)>",
+    "&lt;b&gt; ${1} {style} \\u003c `",
+    "__proto__",
+    "a(b[c*+?\u2028\u202e😀",
+    "x".repeat(3000),
+  ];
+  const outside = path.dirname(writeFile(within("outside", "file"), ""));
+  const evidence = ["javascript:console.log(3)", "../outside", outside, "//localhost/x"];
+  const everywhere = hostile.slice(0, 4).join(" ");
+  const results = writeRecord(within("hostile"), [
+    ...hostile.map((text, index) => ({
+      id: text, outcome: "failed", reason: text.slice(0, 60), message: text, evidence: evidence[index],
+    })),
+    { id: hostile[0], client: everywhere, fork: everywhere },
+    { id: "nul\0escape\x1b[2J\nline", fork: "__proto__", outcome: "skipped", reason: everywhere },
+  ], { wirex: everywhere, left_out: { [everywhere]: 1 } });
+  writeFile(path.join(results, evidence[0], "<img src=x>"), "");
+  const baseline = writeRecord(within("hostile-before"), [{ id: everywhere }]);
+  const known = writeFile(within("hostile.json"), JSON.stringify({ [hostile[1]]: { pr: everywhere } }));
+  const html = path.join(results, "report.html");
+  writeReport(html, [results, "--baseline", baseline, "--known-failures", known]);
+
+  const { page, incidents } = await open(html);
+  await unfold(page, "main");
+  assert.deepEqual(await texts(page, "#found pre"), hostile);
+  assert.deepEqual(await texts(page, "#found code"), [
+    ...hostile.map((text) => `${text}-reth`),
+    `${hostile[0]}-${everywhere}`,
+    "nul\\u{0}escape\\u{1b}[2J\\nline-reth",
+  ]);
+  for (const section of ["grid", "failures", "changes", "disagreements", "not-covered", "builds"]) {
+    assert.ok((await page.textContent(`#${section}`))?.includes(everywhere), section);
+  }
+  assert.deepEqual([await page.locator("script").count(), await page.locator("img").count()], [3, 0]);
+  const folder = `${pathToFileURL(results).href}/javascript:console.log(3)/`;
+  const links = await page.locator("#found a").evaluateAll((all) =>
+    all.map((link) => /** @type {HTMLAnchorElement} */ (link).href));
+  assert.deepEqual(links, [folder, `${folder}%3Cimg%20src%3Dx%3E`]);
+  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), "it fits the window");
+  assert.equal(await search(page, "a(b[c*+?"), "1 of 9 tests");
+  await screenshots(page, "hostile");
+  assert.deepEqual(incidents, []);
+});
+
+test("100,000 tests with 5,000 long failures stay small and quick", async (context) => {
+  const clients = ["besu", "erigon", "go-ethereum", "reth"];
+  const forks = ["Paris", "Shanghai", "Cancun", "Prague", "Osaka"];
+  const message = "The client rejected block 2.\n".repeat(300);
+  /** @type {Result[]} */
+  const results = Array.from({ length: 100_000 }, (_, index) => {
+    const [client, fork, number] = [clients[index % 4], forks[Math.floor(index / 20_000)], index >> 2];
+    const id = `tests/prague/eip7702_set_code_tx/test_txs.py::test_set_code[fork_${fork}-blockchain_test_engine_x-case_${number}]`;
+    return { id, client, fork, ...(index % 20 === 3 && { outcome: "failed", reason: "flood", message }) };
+  });
+  results[99_998] = { ...results[99_998], outcome: "failed", reason: "rare", message: "the needle" };
+  const html = within("large.html");
+  writeReport(html, [writeRecord(within("large"), results)]);
+
+  /** @template T @param {string} what @param {number} limit @param {() => Promise<T>} action */
+  async function timed(what, limit, action) {
+    const start = performance.now();
+    const value = await action();
+    const took = Math.round(performance.now() - start);
+    context.diagnostic(`${what}: ${took} ms`);
+    assert.ok(took < limit, `${what} took ${took} ms`);
+    return value;
+  }
+  const megabytes = fs.statSync(html).size / 1e6;
+  context.diagnostic(`size: ${megabytes.toFixed(1)} MB`);
+  assert.ok(megabytes < 25);
+  // The limits leave room for a busy machine; the count of elements is the exact guard.
+  const { page, incidents } = await timed("open", 30_000, () => open(html));
+  assert.ok((await page.locator("*").count()) < 1000);
+  assert.equal(await timed("first search", 5000, () => search(page, "case_24999]")), "4 of 100,000 tests");
+  assert.equal(await timed("next search", 5000, () => search(page, "needle")), "1 of 100,000 tests");
+  assert.match(await page.innerText("#failures"), /leaves out 4\d{3} messages/);
+  assert.deepEqual(await texts(page, "#disagreements .badge"), ["5,000", "1"]);
+  await screenshots(page, "large");
+  assert.equal(await search(page, "flood"), "5,000 of 100,000 tests");
+  await page.click("#found .more");
+  assert.equal(await page.locator("#found details").count(), 100);
+  assert.deepEqual(incidents, []);
+});
