@@ -40,7 +40,7 @@ install-geth:
 ACTIONLINT_VERSION := v1.7.12
 ACTIONLINT_STAMP := $(TOOLS)/actionlint-$(ACTIONLINT_VERSION)
 NODE_MODULES := $(TOOLS)/browser/node_modules
-CHROMIUM ?= $(firstword $(shell for name in google-chrome chromium chromium-browser; do command -v $$name; done) chromium)
+CHROMIUM ?= $(firstword $(shell for name in google-chrome chromium chromium-browser; do command -v $$name || true; done) chromium)
 
 ## Checks report.html in headless Chromium, its script's types, and the GitHub workflows.
 .PHONY: check-reports
