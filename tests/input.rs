@@ -512,3 +512,30 @@ async fn the_token_goes_to_the_api_alone() {
         assert_eq!(secrets, expected, "{path}");
     }
 }
+
+#[tokio::test]
+async fn wirex_cache_reads_the_environment_and_prints_a_lasting_folder() {
+    let world = World::new().await;
+    let github = &world.github;
+    github.serve(SPECS, list(&[github.publish("tests@v1.0.0", "fixtures.tar.gz")]));
+    let cache = async |input: &str, home: &Path| {
+        let mut wirex = tokio::process::Command::new(env!("CARGO_BIN_EXE_wirex"));
+        wirex.env_clear().env("HOME", home).env("TMPDIR", world.folder.path());
+        wirex.envs([("GITHUB_API_URL", &*github.url), ("GITHUB_TOKEN", ""), ("GH_TOKEN", TOKEN)]);
+        wirex.args(["cache", "--input", input]).output().await.unwrap()
+    };
+    let printed = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim_end().to_owned();
+
+    let output = cache("latest", &world.cache()).await;
+    assert_eq!(files(Path::new(&printed(&output.stdout))), DEFAULT, "{output:?}");
+    assert!(!printed(&output.stderr).contains(TOKEN));
+    assert_eq!(github.take_requests()[0].1, format!("Bearer {TOKEN}"));
+
+    // Nobody can write below a file, not even root.
+    let unwritable = PathBuf::from(world.file("home", b""));
+    let output = cache("bundled", &unwritable).await;
+    assert!(Path::new(&printed(&output.stdout)).join(INDEX).is_file(), "{output:?}");
+    let output = cache("latest", &unwritable).await;
+    assert!(printed(&output.stderr).contains("--cache-folder"), "{output:?}");
+    assert_eq!(output.status.code(), Some(4));
+}

@@ -13,12 +13,8 @@ pub fn buffered<R: Read>(reader: R) -> BufReader<R> {
 }
 
 pub fn digest(reader: impl Read) -> io::Result<u128> {
-    let (mut reader, mut hasher) = (buffered(reader), Xxh3::new());
-    while let bytes @ [_, ..] = reader.fill_buf()? {
-        hasher.update(bytes);
-        let count = bytes.len();
-        reader.consume(count);
-    }
+    let mut hasher = Xxh3::new();
+    io::copy(&mut buffered(reader), &mut hasher)?;
     Ok(hasher.digest128())
 }
 
