@@ -7,12 +7,13 @@ use super::{
     Config,
     calls::Calls,
     node::{Connections, Node},
-    trace::{CONNECT, RECONNECT, Trace},
+    trace::{CONNECT, Trace},
     trouble::Trouble,
 };
 use crate::{
     chain::{Announce, Expect, Path},
     fixture::genesis::Genesis,
+    fork::Network,
     rpc::{client::MAX_REPLY_BYTES, types::RpcError},
     text::{Excerpt, one_line},
     verdict::{
@@ -32,7 +33,10 @@ pub async fn attempt<'a>(
     let Node { instance, setup, link, genesis_check, handed, has_fetched_a_head, .. } = node;
     let genesis = &*setup.genesis;
     let mut calls = Calls::new(path, &genesis.block, config.is_attached);
-    link.peer.serve(path);
+    // A used client was switched to the path when it was found fit for it.
+    if !link.peer.has_connected() {
+        link.peer.serve(path);
+    }
     let judged = async {
         if genesis_check.is_none() {
             *genesis_check =
@@ -64,7 +68,7 @@ pub async fn attempt<'a>(
             ));
         }
         if config.options.verify_receipts && path.expect == Expect::Import {
-            trace.timed("Verify receipts", check_receipts(link, path)).await?;
+            trace.timed("Verify receipts", check_receipts(link, path, genesis.network)).await?;
         }
         Ok(())
     };
@@ -97,7 +101,6 @@ async fn check_genesis(link: &mut Connections, genesis: &Genesis) -> Result<(), 
 
 async fn connect(link: &mut Connections, trace: &mut Trace<'_>) -> Result<(), Trouble> {
     if link.peer.has_connected() {
-        redial(link, trace).await;
         return Ok(());
     }
     let connected = trace.timed(CONNECT, link.peer.connect()).await;
@@ -107,19 +110,6 @@ async fn connect(link: &mut Connections, trace: &mut Trace<'_>) -> Result<(), Tr
             format!("The mock peer could not connect: {}", Excerpt::of(format!("{why:#}"))),
         )
     })
-}
-
-/// A failure is no verdict: the next announcement tries again.
-async fn redial(link: &mut Connections, trace: &mut Trace<'_>) {
-    if !link.peer.is_connected() {
-        match trace.timed(RECONNECT, link.peer.connect()).await {
-            Ok(()) => trace.info("The client had dropped the peer, which has redialed".into()),
-            Err(why) => trace.warn(format!(
-                "The client has dropped the peer, and a redial failed: {}",
-                Excerpt::of(format!("{why:#}"))
-            )),
-        }
-    }
 }
 
 async fn drive(
@@ -145,7 +135,10 @@ async fn drive(
         match action {
             Action::Done(verdict) => return verdict,
             Action::Redial => {
-                redial(link, trace).await;
+                // A failure is no verdict: the next announcement tries again.
+                if let Err(why) = link.redial(trace).await {
+                    trace.warn(why.to_string());
+                }
                 continue;
             }
             Action::Wait(until) => drop(timeout_at(zero + until, link.peer.progress()).await),
@@ -161,7 +154,11 @@ async fn drive(
     }
 }
 
-async fn check_receipts(link: &mut Connections, path: &Path) -> Result<(), Failure> {
+async fn check_receipts(
+    link: &mut Connections,
+    path: &Path,
+    network: Network,
+) -> Result<(), Failure> {
     let method = "eth_getBlockReceipts";
     for block in path.blocks().iter().map(|block| &block.wire) {
         // By number, which every client takes; the chain was just seen to be canonical.
@@ -171,7 +168,7 @@ async fn check_receipts(link: &mut Connections, path: &Path) -> Result<(), Failu
             .await;
         let stored: Option<Vec<Receipt>> =
             reply.and_then(|reply| reply.parse()).map_err(|why| Failure::of_call(method, &why))?;
-        receipts::check(block, stored.as_deref())?;
+        receipts::check(block, network.fork_at(block.number, block.timestamp), stored.as_deref())?;
     }
     Ok(())
 }

@@ -100,8 +100,7 @@ impl Clients {
         if let Some(mut node) = self.shared.take_if(|node| !node.history.is_empty() && !is_isolated)
         {
             self.run.emit(Event::UsesClient { test, instance: node.instance.id() }).await?;
-            let Some(objection) = node.objection(path, &self.run.config).await else {
-                node.instance.reset_log();
+            let Err(objection) = node.take_up(path, &self.run.config, trace).await else {
                 return Ok(node);
             };
             trace.warn(format!("{objection}; replacing the client"));
@@ -180,9 +179,11 @@ impl Clients {
     async fn introduce(&mut self, node: &mut Node, trace: &mut Trace<'_>) -> Result<(), NotRun> {
         let test = trace.test;
         self.run.emit(Event::UsesClient { test, instance: node.instance.id() }).await?;
-        if !self.run.health(test, |health| health.is_identified) {
+        if !self.run.health(test, |health| health.is_identified)
+            && let Some(version) = node.version().await
+        {
             self.run
-                .emit(Event::Identified { client: &test.client, version: &node.version().await })
+                .emit(Event::Identified { client: &test.client, version: version.as_str() })
                 .await?;
             self.run.health(test, |health| health.is_identified = true);
         }

@@ -11,7 +11,10 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::Config;
+use super::{
+    Config,
+    trace::{RECONNECT, Trace},
+};
 use crate::{
     chain::Path,
     devp2p::enode::Enode,
@@ -58,6 +61,19 @@ pub struct Connections {
     pub engine: Endpoint,
     pub rpc: Endpoint,
     pub peer: Peer,
+}
+
+impl Connections {
+    /// Dials again if the client has dropped the peer.
+    pub async fn redial(&mut self, trace: &mut Trace<'_>) -> Result<(), Replace> {
+        if self.peer.has_connected() && !self.peer.is_connected() {
+            let dialed = trace.timed(RECONNECT, self.peer.connect()).await;
+            dialed
+                .map_err(|why| Replace::PeerRefused(Excerpt::of(format!("{why:#}")).to_string()))?;
+            trace.info("The client had dropped the peer, which has redialed".into());
+        }
+        Ok(())
+    }
 }
 
 /// Why a client did not start.
@@ -117,9 +133,8 @@ impl Node {
     }
 
     /// What the client calls itself.
-    pub async fn version(&mut self) -> String {
-        let answer = self.link.rpc.call::<Excerpt>("web3_clientVersion", b"[]").await;
-        answer.map_or_else(|_| "unknown".into(), |version| version.to_string())
+    pub async fn version(&mut self) -> Option<Excerpt> {
+        self.link.rpc.call("web3_clientVersion", b"[]").await.ok()
     }
 
     /// The sync loop interval that the client runs with. Only nethermind tells.
@@ -130,8 +145,13 @@ impl Node {
             .await
     }
 
-    /// The reason not to run `path` here, if there is one.
-    pub async fn objection(&mut self, path: &Path, config: &Config) -> Option<Replace> {
+    /// Switches a used client's peer to `path`, unless there is a reason not to run it here.
+    pub async fn take_up(
+        &mut self,
+        path: &Path,
+        config: &Config,
+        trace: &mut Trace<'_>,
+    ) -> Result<(), Replace> {
         let lookup = self
             .link
             .rpc
@@ -142,16 +162,21 @@ impl Node {
             how = self.instance.exited() => Err(RpcError::Gone(Excerpt::of(how))),
             head = timeout(patience, lookup) => head.unwrap_or(Err(RpcError::Hung(patience))),
         };
-        let state = self.link.peer.state();
-        match head {
-            Ok(Some(head)) => reuse::objection(
+        let head = head.map_err(|why| Replace::HeadLookup(why.to_string()))?;
+        let head =
+            head.ok_or_else(|| Replace::HeadLookup("the client has no latest block".into()))?;
+        let objection = {
+            let state = self.link.peer.state();
+            reuse::objection(
                 path,
                 head.id(),
                 History { store: &state.store, served: &state.served, handed: &self.handed },
-            ),
-            Ok(None) => Some(Replace::HeadLookup("the client has no latest block".into())),
-            Err(why) => Some(Replace::HeadLookup(why.to_string())),
-        }
+            )
+        };
+        objection.map_or(Ok(()), Err)?;
+        self.instance.reset_log();
+        self.link.peer.serve(path);
+        self.link.redial(trace).await
     }
 
     pub async fn stop(self) {

@@ -9,6 +9,7 @@ use super::failure::{Cause, Failure};
 use crate::{
     block::Block,
     fixture::rlp_blocks::{field, header_field},
+    fork::Fork,
     rlp,
 };
 
@@ -48,8 +49,12 @@ impl Receipt {
     }
 }
 
-/// Compares the receipts with the block's header.
-pub fn check(block: &Block, receipts: Option<&[Receipt]>) -> Result<(), Failure> {
+/// Compares the receipts with the header of a block of `fork`.
+pub fn check(
+    block: &Block,
+    fork: &'static Fork,
+    receipts: Option<&[Receipt]>,
+) -> Result<(), Failure> {
     let fail = |what: String| {
         Err(Failure::new(
             Cause::WrongReceipts,
@@ -64,7 +69,10 @@ pub fn check(block: &Block, receipts: Option<&[Receipt]>) -> Result<(), Failure>
         return fail("it has none".into());
     };
     let root = ordered_trie_root_encoded(&receipts.iter().map(Receipt::encode).collect::<Vec<_>>());
-    if root != header_root {
+    // Before Byzantium a receipt commits to a state root, which reth and erigon do not keep.
+    let is_complete =
+        fork.includes("Byzantium") || receipts.iter().all(|receipt| receipt.root.is_some());
+    if is_complete && root != header_root {
         return fail(format!("they give the receipts root {root}, the header has {header_root}"));
     }
     if let Some(index) = receipts
@@ -94,6 +102,7 @@ mod tests {
     fn each_difference_is_named() {
         // The root of every mainnet block since Byzantium that holds one plain legacy transfer.
         let root = b256!("056b23fbba480696b65fe5a59b8f2148a1299103c4f57df839233af2cf4ca2d2");
+        let byzantium = Fork::named("Byzantium").unwrap();
         let transfer = Receipt {
             kind: Some(U8::ZERO),
             status: Some(U8::ONE),
@@ -101,7 +110,9 @@ mod tests {
             ..Receipt::default()
         };
         let message = |bloom, receipts: Option<&[Receipt]>| {
-            check(&block(root, bloom), receipts).err().map_or(String::new(), |it| it.message)
+            check(&block(root, bloom), byzantium, receipts)
+                .err()
+                .map_or(String::new(), |it| it.message)
         };
         let ones = Bloom::repeat_byte(1);
         assert_eq!(message(Bloom::ZERO, Some(std::slice::from_ref(&transfer))), "");
@@ -115,6 +126,22 @@ mod tests {
                 .contains("bloom of receipt 0")
         );
         assert!(message(ones, Some(&[transfer])).contains("they give the bloom"));
-        assert_eq!(check(&block(alloy_trie::EMPTY_ROOT_HASH, Bloom::ZERO), None), Ok(()));
+        assert_eq!(
+            check(&block(alloy_trie::EMPTY_ROOT_HASH, Bloom::ZERO), byzantium, None),
+            Ok(())
+        );
+    }
+
+    #[test]
+    fn before_byzantium_the_root_is_checked_only_if_the_client_kept_its_parts() {
+        let passes = |root| {
+            check(
+                &block(B256::ZERO, Bloom::ZERO),
+                Fork::named("Homestead").unwrap(),
+                Some(&[Receipt { root, ..Receipt::default() }]),
+            )
+            .is_ok()
+        };
+        assert_eq!([None, Some(B256::ZERO.into())].map(passes), [true, false]);
     }
 }
