@@ -20,7 +20,8 @@ impl List {
     /// Reads JSON from name to `pr` and `note`, YAML from suite to names, or one name a line.
     pub fn parse(text: &str) -> Result<List> {
         let text = text.trim_start_matches('\u{feff}');
-        let lines = || text.lines().map(without_comment).filter(|line| !line.is_empty());
+        let lines =
+            || text.split(['\r', '\n']).map(without_comment).filter(|line| !line.is_empty());
         let mut list = List::default();
         match lines().next() {
             Some(first) if first.starts_with(['{', '[']) => {
@@ -39,7 +40,18 @@ impl List {
                     .for_each(|budget| budget.enforce_alias_anchor_ratio = false);
                 list.add(&serde_saphyr::from_str_with_options(text, options)?)?;
             }
-            _ => list.0.extend(lines().map(|name| (name.to_owned(), String::new()))),
+            Some(first) => {
+                // JSON or YAML below a foreign first line would pass for names that match nothing.
+                let is_markup =
+                    |line: &&str| line.starts_with(['{', '"']) || line.starts_with("- ");
+                if let Some(line) = lines().find(is_markup) {
+                    bail!(
+                        "it begins as one name a line (`{first:.80}`), but `{line:.80}` is JSON or YAML; only `#` starts a comment, and JSON has none"
+                    );
+                }
+                list.0.extend(lines().map(|name| (name.to_owned(), String::new())));
+            }
+            None => {}
         }
         Ok(list)
     }
@@ -200,6 +212,9 @@ mod tests {
                 assert_eq!(names(&saved), ["t::a[x y#1]", "t::b"], "{saved}");
             }
         }
+        assert_eq!(names("# heading\rt::a\rt::b"), ["t::a", "t::b"]);
+        assert!(List::parse(&format!("// note\n{}", forms[0])).is_err());
+        assert!(List::parse(&format!("```yaml\n{}```", forms[1])).is_err());
         assert!(names("").is_empty() && names("eels/consume-enginex: [t::a]").is_empty());
         assert!(
             List::parse("{\"t::a\": ").is_err()
