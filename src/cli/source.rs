@@ -55,7 +55,7 @@ pub struct Hive {
 
 /// A source of clients, with the command-line words that choose it.
 pub enum Source {
-    Hive(Hive),
+    Hive(Box<Hive>),
     Direct(Arc<dyn Launcher>, Vec<String>),
 }
 
@@ -130,7 +130,7 @@ impl Source {
                 usage(format!("cannot reach Hive at {}: {why}\nStart it in dev mode with: ./hive --dev --client go-ethereum", api.origin()))
             })?,
         };
-        Ok(Source::Hive(Hive { api, info, suite: OnceCell::new() }))
+        Ok(Source::Hive(Box::new(Hive { api, info, suite: OnceCell::new() })))
     }
 
     pub async fn clients(&self) -> Result<Vec<Client>> {
@@ -142,7 +142,8 @@ impl Source {
 
     /// A line for the run's header.
     pub fn describe(&self) -> Option<String> {
-        let Source::Hive(Hive { api, info, .. }) = self else { return None };
+        let Source::Hive(hive) = self else { return None };
+        let Hive { api, info, .. } = &**hive;
         let known = [("commit", &info.commit), ("date", &info.date)].into_iter();
         let known: String = known
             .filter_map(|(what, value)| {
@@ -171,7 +172,8 @@ impl Source {
             Source::Direct(_, words) => {
                 Rerun { program, source: words.clone(), fixtures, hive: None }
             }
-            Source::Hive(Hive { api, info, .. }) => {
+            Source::Hive(hive) => {
+                let Hive { api, info, .. } = &**hive;
                 let is_sim_flag = |word: &String| {
                     word.split('=').next().is_some_and(|flag| ["-sim", "--sim"].contains(&flag))
                 };

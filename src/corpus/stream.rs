@@ -179,8 +179,10 @@ mod tests {
     use super::*;
     use proptest::prelude::*;
 
-    /// Each member with its text, and its value if that is a list of numbers.
-    fn members(document: &str, window: usize) -> Result<Vec<(String, String, Option<Vec<f64>>)>> {
+    /// A key, its text, and its value if that is a list of numbers.
+    type Member = (String, String, Option<Vec<f64>>);
+
+    fn members(document: &str, window: usize) -> Result<Vec<Member>> {
         let mut stream = Stream::with_window(document.as_bytes(), window)?;
         let mut members = Vec::new();
         stream.object(|stream, key| {
