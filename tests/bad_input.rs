@@ -59,6 +59,7 @@ fn bad_usage_is_exit_4_with_the_option_and_the_cause() {
     sandbox.run_line("--hive-simulator localhost").exits(4).says("is not a URL");
     sandbox.run_line("repro empty --client geth").exits(4).says("no failure.json");
     sandbox.run_line("report empty").exits(4).says("empty holds no results.jsonl");
+    sandbox.run_line("report empty --html empty").exits(4).says("--html: empty is a folder");
 }
 
 #[test]

@@ -34,15 +34,10 @@ pub struct Places {
 impl Places {
     /// Makes the folders now, so that a bad path is not found out after hours.
     pub fn create(output: &OutputArgs, header: &Header) -> Result<Places> {
-        let make = |option: &str, folder: &Path| {
-            std::fs::create_dir_all(folder).map_err(|why| {
-                usage(format!("{option}: cannot create {}: {why}", folder.display()))
-            })
-        };
-        make("--log-to", &output.log_to)?;
+        make_folder("--log-to", &output.log_to)?;
         let stem = format!("consume-wirex-{}", header.started.format("%Y%m%d-%H%M%S"));
         let results = std::path::absolute(match &output.results {
-            Some(folder) => make("--results", folder).map(|()| folder.clone())?,
+            Some(folder) => make_folder("--results", folder).map(|()| folder.clone())?,
             None => tempfile::Builder::new()
                 .prefix(&format!("{stem}-"))
                 .tempdir_in(&output.log_to)
@@ -50,18 +45,26 @@ impl Places {
                 .map_err(usage)?
                 .keep(),
         })?;
-        for (option, file) in [("--junitxml", &output.junitxml), ("--html", &output.html)] {
-            let Some(file) = file else { continue };
-            anyhow::ensure!(
-                !file.is_dir(),
-                usage(format!("{option}: {} is a folder", file.display()))
-            );
-            file.parent().map(|folder| make(option, folder)).transpose()?;
-        }
+        prepare_reports(output.junitxml.as_deref(), output.html.as_deref())?;
         let html = (!output.no_html)
             .then(|| output.html.clone().unwrap_or_else(|| results.join("report.html")));
         Ok(Places { log: output.log_to.join(format!("{stem}-main.log")), results, html })
     }
+}
+
+/// Makes the folders of the reports, and refuses paths that cannot be files.
+pub fn prepare_reports(junitxml: Option<&Path>, html: Option<&Path>) -> Result<()> {
+    for (option, file) in [("--junitxml", junitxml), ("--html", html)] {
+        let Some(file) = file else { continue };
+        anyhow::ensure!(!file.is_dir(), usage(format!("{option}: {} is a folder", file.display())));
+        file.parent().map(|folder| make_folder(option, folder)).transpose()?;
+    }
+    Ok(())
+}
+
+fn make_folder(option: &str, folder: &Path) -> Result<()> {
+    std::fs::create_dir_all(folder)
+        .map_err(|why| usage(format!("{option}: cannot create {}: {why}", folder.display())))
 }
 
 /// A terminal shows only warnings beside its bar; a pipe gets the whole log.

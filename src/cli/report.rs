@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use std::path::PathBuf;
 use walkdir::WalkDir;
 
-use super::{args::ReportArgs, gate};
+use super::{args::ReportArgs, gate, output};
 use crate::{
     console::print,
     exit::{Exit, usage},
@@ -14,6 +14,7 @@ use crate::{
 
 pub fn report(args: &ReportArgs) -> Result<Exit> {
     let gate = gate::load(&args.gate)?;
+    output::prepare_reports(args.junitxml.as_deref(), args.html.as_deref())?;
     let read = || {
         let mut review = Review::of(&records_in(&args.results_dir)?, gate)?;
         review.demand_every_shard()?;
