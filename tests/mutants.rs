@@ -103,7 +103,7 @@ mutants! {
         VALID: Fails("never crossed devp2p*the body of*(block 1), the body of*(block 2)"),
         INVALID: Fails("never crossed devp2p*the body of*(block 1), the body of*(block 2)"),
     };
-    rejects_without_looking: "--scripted --fault rejects-unseen" => {
+    rejects_without_looking: "--fault rejects-unseen" => {
         VALID: Fails("Client rejected the valid chain"),
         INVALID_BLOCK_1: Fails("never crossed devp2p*the header of*(block 1)"),
     };
@@ -124,13 +124,13 @@ mutants! {
     never_marks_descendants_invalid: "--fault stays-syncing", SHORT_GRACE => {
         INVALID: Fails("Client never rejected the invalid head*verdict grace*SYNCING*Peer transcript:"),
     };
-    ignores_every_announcement: "--scripted --fault ignores-heads", SHORT_TIMEOUT => {
+    ignores_every_announcement: "--fault ignores-heads", SHORT_TIMEOUT => {
         VALID: Fails("Client never synced to the head*sync timeout of 1s; last status: SYNCING"),
     };
     never_confirms_the_head: "--fault never-confirms" => {
         VALID: Fails("the confirming forkchoice update answered SYNCING, not VALID"),
     };
-    hangs_in_a_call: "--scripted --fault hangs", SHORT_TIMEOUT => {
+    hangs_in_a_call: "--fault hangs", SHORT_TIMEOUT => {
         VALID: Fails("engine_newPayload failed: no answer within"),
     };
     crashes: "--fault crashes" => {
@@ -139,10 +139,10 @@ mutants! {
     fails_a_call: "--fault fails-forkchoice" => {
         VALID: Fails("engine_forkchoiceUpdated failed: JSON-RPC error -32603: database closed"),
     };
-    answers_endlessly: "--scripted --fault answers-endlessly" => {
+    answers_endlessly: "--fault answers-endlessly" => {
         VALID: Fails("engine_newPayload failed: no usable answer"),
     };
-    answers_with_no_json: "--scripted --fault answers-html" => {
+    answers_with_no_json: "--fault answers-html" => {
         VALID: Fails("engine_newPayload failed: no usable answer*<html>"),
     };
 }
@@ -150,14 +150,14 @@ mutants! {
 // Quirks that must not cost a test.
 mutants! {
     opens_its_engine_port_late: "--fault opens-engine-port-late" => { VALID: Passes };
-    opens_its_peer_port_late: "--scripted --fault opens-peer-port-late" => { VALID: Passes };
+    opens_its_peer_port_late: "--fault opens-peer-port-late" => { VALID: Passes };
     refuses_its_first_calls: "--fault refuses-first-calls" => { VALID: Passes };
     ignores_the_first_announcement: "--fault ignores-first-announcement" => {
         VALID: Passes,
         INVALID: Passes,
     };
     has_a_busy_syncer: "--fault busy-once" => { VALID: Passes, INVALID: Passes };
-    drops_the_peer: "--scripted --fault drops-peer-once", "--wirex-announce-interval 0.2" => {
+    drops_the_peer: "--fault drops-peer-once", "--wirex-announce-interval 1" => {
         VALID: Passes,
         INVALID: Passes,
     } and "The client had dropped the peer, which has redialed";
@@ -193,7 +193,7 @@ mutants! {
     by_hash_rejects_a_valid_chain: "--fault rejects-after-sync", BY_HASH => {
         BARE: Fails("Client rejected the valid chain*engine_forkchoiceUpdated answered INVALID"),
     };
-    by_hash_rejects_the_valid_parent: "--scripted --fault rejects-parent", BY_HASH => {
+    by_hash_rejects_the_valid_parent: "--fault rejects-parent", BY_HASH => {
         BARE: Passes,
         BARE_INVALID: Fails("Client rejected the valid parent*(block 2)"),
     };
@@ -204,7 +204,7 @@ mutants! {
         BARE: Fails("never crossed devp2p*the body of*(block 3)"),
         BARE_INVALID: Fails("never crossed devp2p*the body of*(block 3)"),
     };
-    by_hash_rejects_without_looking: "--scripted --fault rejects-unseen", BY_HASH => {
+    by_hash_rejects_without_looking: "--fault rejects-unseen", BY_HASH => {
         BARE_INVALID: Fails("never crossed devp2p*the header of*(block 3)"),
     };
     by_hash_stays_syncing: "--scripted --fault stays-syncing", BY_HASH, SHORT_GRACE => {
@@ -225,13 +225,13 @@ mutants! {
     pre_merge_has_a_wrong_state_root: "--fault wrong-state-root", PRE_MERGE => {
         POW: Fails("Client's head*has the state root 0x1111"),
     };
-    pre_merge_never_makes_the_head_canonical: "--scripted --fault stays-at-genesis", PRE_MERGE => {
+    pre_merge_never_makes_the_head_canonical: "--fault stays-at-genesis", PRE_MERGE => {
         POW: Fails("Client's canonical block is*(block 0), expected the head"),
     };
     pre_merge_skips_the_bodies: "--scripted --fault skips-bodies", PRE_MERGE => {
         POW: Fails("never crossed devp2p*the body of"),
     };
-    pre_merge_rejects_without_looking: "--scripted --fault rejects-unseen", PRE_MERGE => {
+    pre_merge_rejects_without_looking: "--fault rejects-unseen", PRE_MERGE => {
         POW_INVALID: Fails("never crossed devp2p*the header of"),
     };
 }
@@ -242,7 +242,7 @@ fn a_client_that_fetches_no_head_by_hash_gets_errors_and_few_waits() {
     let options = format!("{BY_HASH} {SHORT_TIMEOUT} --no-pipeline-client-start");
     let tests = ["no_targets/Paris", BARE, BARE_INVALID];
     trial.expect(
-        "--scripted --fault ignores-heads",
+        "--fault ignores-heads",
         &options,
         &tests.map(|test| (test, Errs("never asked the peer for*does not oblige it to"))),
     );

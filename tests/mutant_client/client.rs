@@ -6,6 +6,7 @@ mod chain;
 mod fault;
 mod front;
 mod geth;
+mod relay;
 mod scripted;
 mod tamper;
 mod verdicts;
@@ -72,9 +73,10 @@ async fn main() -> Result<()> {
     let faults = Arc::new(Faults::new(args.script, verdicts.clone()));
     let backend: Box<dyn Backend> = match args.scripted {
         true => Box::new(scripted::Scripted::start(verdicts, faults.clone())?),
-        false => Box::new(geth::Geth::start(&faults).await?),
+        false => Box::new(geth::Geth::start(faults.clone()).await?),
     };
-    Front { backend, faults, sync_loop_interval: args.sync_loop_interval }.serve().await
+    let peer_port = variable("WIREX_P2P_PORT")?;
+    Front { backend, faults, peer_port, sync_loop_interval: args.sync_loop_interval }.serve().await
 }
 
 /// One of the variables that WireX gives a client.

@@ -32,7 +32,7 @@ pub enum Fault {
     IgnoresFirstAnnouncement,
     BusyOnce,
     FailsForkchoice,
-    // In HTTP and the process, on either backend.
+    // In ports, HTTP and the process, on either backend.
     Hangs,
     Crashes,
     AnswersEndlessly,
@@ -40,16 +40,16 @@ pub enum Fault {
     OpensEnginePortLate,
     RefusesFirstCalls,
     // geth only.
+    OpensPeerPortLate,
+    DropsPeerOnce,
     WrongGenesis,
     // Scripted only.
-    OpensPeerPortLate,
     FetchesNothing,
     SkipsBodies,
     TrustsServedBals,
     HangsUpWithoutBals,
     AsksForReceipts,
     AsksAbsurdly,
-    DropsPeerOnce,
     SendsBadMac,
     SendsSnappyBomb,
     SendsBrokenRequest,
@@ -79,7 +79,7 @@ pub struct Test {
     pub forkchoice_updates: usize,
     pub was_syncing: bool,
     pub was_refused: bool,
-    pub has_dropped_peer: bool,
+    has_dropped_peer: bool,
     pub is_wedged: bool,
 }
 
@@ -126,6 +126,14 @@ impl Faults {
             (true, _) => &[Fault::StaysSyncing],
             (_, true) => &self.script.faults,
             _ => &[],
+        }
+    }
+
+    /// True once in a test, after its announcement.
+    pub fn drops_peer_now(&self) -> bool {
+        self.has(Fault::DropsPeerOnce) && {
+            let mut test = self.test();
+            test.number > 0 && !std::mem::replace(&mut test.has_dropped_peer, true)
         }
     }
 

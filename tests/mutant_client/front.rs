@@ -8,9 +8,11 @@ use axum::{
     routing::post,
     serve::ListenerExt,
 };
+use secp256k1::PublicKey;
 use serde_json::{json, value::RawValue};
 use std::{convert::Infallible, net::Ipv4Addr, sync::Arc, time::Duration};
 use tokio::net::TcpListener;
+use wirex::devp2p::enode::node_id;
 
 use crate::{
     call::{Answer, Call, Request, error},
@@ -26,12 +28,15 @@ const REFUSED_CONNECTIONS: usize = 3;
 /// What really answers.
 #[async_trait]
 pub trait Backend: Send + Sync {
+    /// Its devp2p identity.
+    fn key(&self) -> PublicKey;
     async fn answer(&self, request: &Request<'_>, call: &Call) -> Answer;
 }
 
 pub struct Front {
     pub backend: Box<dyn Backend>,
     pub faults: Arc<Faults>,
+    pub peer_port: u16,
     pub sync_loop_interval: Option<u64>,
 }
 
@@ -83,6 +88,10 @@ impl Front {
     }
 
     async fn answer(&self, request: &Request<'_>, call: &Call) -> Answer {
+        if request.method == "admin_nodeInfo" {
+            let (id, port) = (node_id(&self.backend.key()), self.peer_port);
+            return Ok(json!({"enode": format!("enode://{id:x}@127.0.0.1:{port}")}));
+        }
         if let ("debug_getConfigValue", Some(interval)) = (request.method, self.sync_loop_interval)
         {
             return Ok(json!(interval.to_string()));

@@ -1,22 +1,25 @@
-//! Real geth as the backend. It has the devp2p port to itself, and is called over IPC.
+//! Real geth as the backend. It is called over IPC, and reached through a relay over devp2p.
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
+use secp256k1::PublicKey;
 use serde_json::{Value, json};
-use std::{fs, path::PathBuf, time::Duration};
+use std::{fs, path::PathBuf, sync::Arc, time::Duration};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
     net::UnixStream,
     process::Command,
 };
+use wirex::devp2p::enode::Enode;
 
 use crate::{
     call::{Answer, Call, Request, error},
     fault::{Fault, Faults},
     front::Backend,
-    variable,
+    relay, variable,
 };
 
+const CONFIG: &str = "[Node]\nDataDir = \"\"\n[Node.P2P]\nListenAddr = \"127.0.0.1:0\"";
 const FLAGS: [&str; 11] = [
     "--config=geth.toml",
     "--override.genesis=genesis.json",
@@ -33,23 +36,22 @@ const FLAGS: [&str; 11] = [
 /// Relative, since the whole path may be too long. geth puts a bare name into the temporary folder.
 const SOCKET: &str = "ipc/geth";
 
-pub struct Geth;
+pub struct Geth {
+    key: PublicKey,
+}
 
 impl Geth {
     /// geth stays in this process group, which WireX ends as a whole.
-    pub async fn start(faults: &Faults) -> Result<Geth> {
+    pub async fn start(faults: Arc<Faults>) -> Result<Geth> {
         let mut genesis: Value =
             serde_json::from_slice(&fs::read(variable::<PathBuf>("WIREX_GENESIS")?)?)?;
         if faults.has(Fault::WrongGenesis) {
             genesis["timestamp"] = json!("0x1");
         }
-        let (port, secret): (u16, String) =
-            (variable("WIREX_P2P_PORT")?, variable("WIREX_JWT_FILE")?);
+        let secret: String = variable("WIREX_JWT_FILE")?;
         std::env::set_current_dir(variable::<PathBuf>("WIREX_DATADIR")?)?;
         fs::write("genesis.json", genesis.to_string())?;
-        let config =
-            format!("[Node]\nDataDir = \"\"\n[Node.P2P]\nListenAddr = \"127.0.0.1:{port}\"");
-        fs::write("geth.toml", config)?;
+        fs::write("geth.toml", CONFIG)?;
         let mut geth = Command::new("geth")
             .args(FLAGS)
             .args(["--ipcpath", SOCKET, "--authrpc.jwtsecret", &secret])
@@ -60,11 +62,14 @@ impl Geth {
             ensure!(geth.try_wait()?.is_none(), "geth ended");
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
-        Ok(Geth)
+        let info = forward("admin_nodeInfo", "[]").await?;
+        let Enode { key, port } = info["result"]["enode"].to_string().parse()?;
+        tokio::spawn(relay::serve(port, faults));
+        Ok(Geth { key })
     }
 }
 
-async fn forward(Request { method, params, .. }: &Request<'_>) -> Result<Value> {
+async fn forward(method: &str, params: &str) -> Result<Value> {
     let mut stream = UnixStream::connect(SOCKET).await?;
     let request = format!(r#"{{"jsonrpc":"2.0","id":1,"method":"{method}","params":{params}}}"#);
     stream.write_all(request.as_bytes()).await?;
@@ -75,8 +80,12 @@ async fn forward(Request { method, params, .. }: &Request<'_>) -> Result<Value> 
 
 #[async_trait]
 impl Backend for Geth {
+    fn key(&self) -> PublicKey {
+        self.key
+    }
+
     async fn answer(&self, request: &Request<'_>, _: &Call) -> Answer {
-        match forward(request).await {
+        match forward(request.method, request.params.get()).await {
             Ok(mut reply) if reply["error"].is_null() => Ok(reply["result"].take()),
             Ok(mut reply) => Err(reply["error"].take()),
             Err(why) => error(-32603, &format!("the proxy lost geth: {why}")),

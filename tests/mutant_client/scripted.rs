@@ -3,12 +3,12 @@
 use alloy_primitives::{B256, U256};
 use anyhow::{Context, Result};
 use async_trait::async_trait;
-use secp256k1::SecretKey;
+use secp256k1::{PublicKey, SecretKey};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use std::{path::PathBuf, sync::Arc};
 use tokio::sync::Mutex;
-use wirex::{devp2p::enode, peer::link::random_key};
+use wirex::peer::link::random_key;
 
 use crate::{
     call::{Answer, Call, Request, Summary, error},
@@ -38,7 +38,7 @@ struct Node {
 pub struct Scripted {
     /// A sync holds it to its end, so no load on the machine makes a read miss its verdict.
     node: Arc<Mutex<Node>>,
-    enode: String,
+    key: PublicKey,
 }
 
 impl Scripted {
@@ -47,18 +47,16 @@ impl Scripted {
         let GenesisFile { hash, number, state_root } = serde_json::from_slice(&file)?;
         let genesis =
             Summary { block_hash: hash, parent_hash: B256::ZERO, block_number: number, state_root };
-        let is_late = faults.has(Fault::OpensPeerPortLate);
         let node = Node { chain: Chain::on(genesis), peer: None, verdicts, faults };
         let (node, key) = (Arc::new(Mutex::new(node)), random_key()?);
-        let (id, port) = (enode::node_id(&key.public_key()), variable::<u16>("WIREX_P2P_PORT")?);
-        let accepting = accept_peers(node.clone(), key, is_late);
+        let accepting = accept_peers(node.clone(), key);
         tokio::spawn(async { accepting.await.inspect_err(|why| eprintln!("devp2p: {why:#}")) });
-        Ok(Scripted { node, enode: format!("enode://{id:x}@127.0.0.1:{port}") })
+        Ok(Scripted { node, key: key.public_key() })
     }
 }
 
-async fn accept_peers(node: Arc<Mutex<Node>>, key: SecretKey, is_late: bool) -> Result<()> {
-    let listener = listen("WIREX_P2P_PORT", is_late).await?;
+async fn accept_peers(node: Arc<Mutex<Node>>, key: SecretKey) -> Result<()> {
+    let listener = listen("WIREX_P2P_PORT", false).await?;
     loop {
         let (stream, _) = listener.accept().await?;
         // Locked first: an announcement may follow the handshake at once.
@@ -121,6 +119,10 @@ fn block_answer(block: Option<&Summary>) -> Answer {
 
 #[async_trait]
 impl Backend for Scripted {
+    fn key(&self) -> PublicKey {
+        self.key
+    }
+
     async fn answer(&self, request: &Request<'_>, call: &Call) -> Answer {
         let mut node = self.node.clone().lock_owned().await;
         match (call, request.method) {
@@ -137,7 +139,6 @@ impl Backend for Scripted {
             }
             (Call::BlockByHash(hash), _) => block_answer(node.chain.imported.get(hash)),
             (&Call::BlockByNumber(number), _) => block_answer(node.chain.canonical(number)),
-            (_, "admin_nodeInfo") => Ok(json!({"enode": self.enode})),
             (_, "web3_clientVersion") => Ok(json!("mutant-client/scripted")),
             _ => error(-32601, "method not found"),
         }

@@ -149,7 +149,9 @@ impl Connection {
         let bals = self.one_for_each(eth::GET_BALS, &with_bals).await?;
         let has_bals = bals.iter().any(|bal| bal[..] != [EMPTY_STRING_CODE]);
         if !has_bals && faults.has(Fault::HangsUpWithoutBals) {
-            return self.hang_up().await;
+            let payload = rlp::list(&[[USELESS_PEER]]);
+            self.link.send(&Message { id: p2p::DISCONNECT, payload }).await?;
+            bail!("dropped the peer");
         }
         if !faults.has(Fault::SkipsBodies) {
             let hashes: Vec<_> = blocks.iter().map(|block| block.block_hash).collect();
@@ -158,22 +160,10 @@ impl Connection {
         Ok(Fetched { blocks, has_bals })
     }
 
-    async fn hang_up<T>(&mut self) -> Result<T> {
-        self.link
-            .send(&Message { id: p2p::DISCONNECT, payload: rlp::list(&[[USELESS_PEER]]) })
-            .await?;
-        bail!("dropped the peer")
-    }
-
     /// The faults that come before the sync to `head`.
     pub async fn misbehave(&mut self, faults: &Faults, head: B256) -> Result<()> {
         for fault in faults.active() {
             match fault {
-                Fault::DropsPeerOnce
-                    if !std::mem::replace(&mut faults.test().has_dropped_peer, true) =>
-                {
-                    self.hang_up().await?
-                }
                 Fault::AsksForReceipts => {
                     let receipts =
                         self.ask(eth::GET_RECEIPTS, &[encode(0u8), encode(vec![head])]).await?;
