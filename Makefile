@@ -83,8 +83,8 @@ fixtures: geth
 corpus: geth
 	@test -d "$(CORPUS)/verdicts" || { echo "make: set CORPUS to a folder with NAME.tar.gz and verdicts/NAME.tsv." >&2; exit 1; }
 	$(call need,jq,jq)
-	cargo build --locked --release
-	scripts/corpus.sh "$(TARGET)/release/wirex" "$(CORPUS)" $(ARCHIVES)
+	cargo build --locked $(if $(DEBUG),,--release)
+	scripts/corpus.sh "$(TARGET)/$(if $(DEBUG),debug,release)/wirex" "$(CORPUS)" $(ARCHIVES)
 
 ## Prints the figures of docs/performance.md: make bench CORPUS=DIR [ARGS="local tools …"]
 bench: geth
