@@ -28,8 +28,16 @@ const MANIFEST: &str = "failure.json";
 /// The fixture tree inside one failure's folder.
 pub const FIXTURES: &str = "fixtures";
 /// When thousands fail, the first ones tell the story.
-pub const MAX_FOLDERS: usize = 500;
-pub const MAX_BYTES: u64 = 1 << 30;
+const MAX_FOLDERS: usize = 500;
+const MAX_BYTES: u64 = 1 << 30;
+
+/// The bounds, for a message about evidence that was not kept.
+pub fn bounds() -> String {
+    format!(
+        "a run keeps at most {MAX_FOLDERS} folders and {} GiB, and known failures get half of that",
+        MAX_BYTES >> 30
+    )
+}
 
 /// `failure.json`: what a second run needs beside the fixtures.
 #[derive(Debug, Serialize, Deserialize)]
@@ -99,13 +107,16 @@ impl Evidence {
     }
 
     /// Returns the folder, relative to the results, or `None` if the bounds are reached.
-    pub fn keep(&self, scene: &Scene) -> Result<Option<PathBuf>> {
+    /// Excused failures get half of them, so that a long list of those cannot crowd out a new one.
+    pub fn keep(&self, scene: &Scene, is_excused: bool) -> Result<Option<PathBuf>> {
+        let (max_folders, max_bytes) =
+            if is_excused { (MAX_FOLDERS / 2, MAX_BYTES / 2) } else { (MAX_FOLDERS, MAX_BYTES) };
         let mut used = lock(&self.used);
         let fixtures =
             scene.earlier.iter().chain([&scene.test]).filter_map(|test| test.entry.found());
-        if used.folders >= MAX_FOLDERS
+        if used.folders >= max_folders
             || used.bytes + fixtures.map(|found| found.bytes.end - found.bytes.start).sum::<u64>()
-                > MAX_BYTES
+                > max_bytes
         {
             return Ok(None);
         }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use std::path::Path;
 
-use crate::{gate::SUITE, plan::Test, text::shell_command};
+use crate::{fixture::Format, gate::SUITE, plan::Test, text::shell_command};
 
 const CLIENT_FILE: &str = "wirex-client.yaml";
 
@@ -13,8 +13,10 @@ pub struct Rerun {
     pub program: String,
     /// The words that choose the source of clients.
     pub source: Vec<String>,
-    /// The words that choose the fixtures and how they are judged.
-    pub fixtures: Vec<String>,
+    /// An `--input` that gives the same fixtures.
+    pub input: String,
+    /// The words that say how they are judged.
+    pub options: Vec<String>,
     pub hive: Option<HiveJob>,
 }
 
@@ -52,15 +54,31 @@ impl Rerun {
             format!("id:{test}"),
         ];
         shell_command(
-            &[&[self.program.clone(), "run".into()], &self.source[..], &self.fixtures, &own]
-                .concat(),
+            &[
+                &[self.program.clone(), "run".into()],
+                &self.source[..],
+                &["--input".into(), self.input.clone()],
+                &self.options,
+                &own,
+            ]
+            .concat(),
         )
     }
 
     /// `hive --sim`, narrowed to the test, if that is how this run was started.
     pub fn as_hive_simulator(&self, test: &Test) -> Option<String> {
         let build_args = self.hive.as_ref()?.build_args.as_ref()?;
-        let hive = self.hive_command(test, &["--sim", SUITE, "--sim.limit", &format!("id:{test}")]);
+        let format = (test.entry.format != Format::EngineX)
+            .then(|| ["--format".into(), test.entry.format.to_string()]);
+        let options: Vec<String> =
+            self.options.iter().cloned().chain(format.into_iter().flatten()).collect();
+        let (limit, build_arg) =
+            (format!("id:{test}"), format!("wirex_options={}", options.join(" ")));
+        let mut args = vec!["--sim", SUITE, "--sim.limit", &limit];
+        if !options.is_empty() {
+            args.extend(["--sim.buildarg", &build_arg]);
+        }
+        let hive = self.hive_command(test, &args);
         Some(format!("{hive} {build_args}").trim_end().into())
     }
 

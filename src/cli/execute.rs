@@ -115,8 +115,7 @@ pub async fn execute(
     if verbosity != Verbosity::Quiet {
         say(&opening(&job, &header, source, &places, done.len()))?;
     }
-    let rerun = source
-        .rerun([vec!["--input".into(), job.input.clone()], config.options.to_args()].concat())?;
+    let rerun = source.rerun(&job.input, &config.options)?;
     let (launcher, hive) = source.open(clients, &rerun, &config.options).await?;
     let terminal: Arc<dyn Sink> = Arc::new(Terminal::new(total, gate.clone(), verbosity)?);
     // A result that Hive never got stays out of the record, so that `--resume` runs it again.

@@ -160,8 +160,9 @@ impl Source {
         ))
     }
 
-    /// How to run a test again; `fixtures` are the words that choose its fixtures and options.
-    pub fn rerun(&self, fixtures: Vec<String>) -> Result<Rerun> {
+    /// How to run a test of `input` again.
+    pub fn rerun(&self, input: &str, options: &Options) -> Result<Rerun> {
+        let (input, options) = (input.to_owned(), options.to_args());
         // A program that was found on PATH can be named as it was; any other needs its path.
         let called = std::env::args_os().next().map(std::path::PathBuf::from).unwrap_or_default();
         let program =
@@ -170,7 +171,7 @@ impl Source {
                 .into();
         Ok(match self {
             Source::Direct(_, words) => {
-                Rerun { program, source: words.clone(), fixtures, hive: None }
+                Rerun { program, source: words.clone(), input, options, hive: None }
             }
             Source::Hive(hive) => {
                 let Hive { api, info, .. } = &**hive;
@@ -192,7 +193,8 @@ impl Source {
                 Rerun {
                     program,
                     source: vec!["--hive-simulator".into(), api.origin()],
-                    fixtures,
+                    input,
+                    options,
                     hive: Some(hive),
                 }
             }

@@ -58,20 +58,10 @@ pub fn details(review: &Review, changes: Option<&Changes>) -> Vec<String> {
             .is_some_and(Changes::is_empty)
             .then(|| "Since the baseline, nothing changed.".into()),
     );
-    for (reason, count) in &tally.skips {
-        let hint = if reason == Skip::ONE_BLOCK {
-            " (--wirex-announce hash runs these over devp2p)"
-        } else {
-            ""
-        };
-        lines.push(format!("Skipped, {}: {count}{hint}", one_line(reason)));
-    }
-    for (reason, count) in review.left_out() {
-        lines.push(format!("Left out, {}: {count}", one_line(&reason)));
-    }
+    lines.extend(not_covered(review));
     if tally.without_evidence > 0 {
-        let (folders, gibibytes) = (evidence::MAX_FOLDERS, evidence::MAX_BYTES >> 30);
-        lines.push(format!("Failures without evidence: {}; a run keeps at most {folders} folders and {gibibytes} GiB.", tally.without_evidence));
+        let count = tally.without_evidence;
+        lines.push(format!("Failures without evidence: {count}; {}.", evidence::bounds()));
     }
     lines.extend(
         review
@@ -80,6 +70,22 @@ pub fn details(review: &Review, changes: Option<&Changes>) -> Vec<String> {
             .map(|gap| style(format!("Incomplete: {}", one_line(gap))).red().to_string()),
     );
     lines
+}
+
+/// What was skipped or left out, a line for each reason.
+pub fn not_covered(review: &Review) -> Vec<String> {
+    let skips = review.tally.skips.iter().map(|(reason, count)| {
+        let hint = if reason == Skip::ONE_BLOCK {
+            " (--wirex-announce hash runs these over devp2p)"
+        } else {
+            ""
+        };
+        format!("Skipped, {}: {count}{hint}", one_line(reason))
+    });
+    let left_out = review.left_out().into_iter();
+    skips
+        .chain(left_out.map(|(reason, count)| format!("Left out, {}: {count}", one_line(&reason))))
+        .collect()
 }
 
 /// The counts, on one line, in the colour of `exit`.

@@ -57,7 +57,8 @@ pub async fn examine(
     let test = trace.test;
     let mut result = TestResult::new(test, Outcome::Failed, cause.to_string(), "");
     let has_synced = cause != Cause::WrongGenesis;
-    if has_synced && !run.config.is_attached && !run.gate.standing(&result).is_excused() {
+    let is_excused = run.gate.standing(&result).is_excused();
+    if has_synced && !run.config.is_attached && !is_excused {
         let diagnosis = trace.timed(DIAGNOSE, diagnose(cause, &scene, run, clients)).await?;
         result.recurrence = diagnosis.recurrence;
         scene.message.extend(diagnosis.findings.iter().map(|finding| format!("\n{finding}")));
@@ -70,12 +71,10 @@ pub async fn examine(
         parts.push(scene.transcript.clone());
     }
     let keeper = run.clone();
-    result.evidence = tokio::task::spawn_blocking(move || keeper.evidence.keep(&scene)).await??;
+    result.evidence =
+        tokio::task::spawn_blocking(move || keeper.evidence.keep(&scene, is_excused)).await??;
     if result.evidence.is_none() {
-        let (folders, gibibytes) = (evidence::MAX_FOLDERS, evidence::MAX_BYTES >> 30);
-        parts.push(format!(
-            "No evidence was kept: a run keeps at most {folders} folders and {gibibytes} GiB."
-        ));
+        parts.push(format!("No evidence was kept: {}.", evidence::bounds()));
     }
     let folder = result.evidence.as_ref().map(|folder| run.evidence.results.join(folder));
     parts.push(format!(

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::{
     fork::{FORKS, Network},
     record::Record,
-    report::{changes::Changes, review::Review},
+    report::{changes::Changes, review::Review, summary},
     text::{one_line, shell_command},
 };
 
@@ -65,7 +65,7 @@ impl Overview {
                 count: review.unmatched.count,
                 first: lines(&review.unmatched.names),
             },
-            not_covered: not_covered(review),
+            not_covered: summary::not_covered(review),
             message_note,
         }
     }
@@ -73,15 +73,6 @@ impl Overview {
 
 fn lines(texts: &[String]) -> Vec<String> {
     texts.iter().map(|text| one_line(text).into_owned()).collect()
-}
-
-fn not_covered(review: &Review) -> Vec<String> {
-    let left_out = review.left_out();
-    let kinds = [("Skipped", &review.tally.skips), ("Left out", &left_out)];
-    let lines = kinds.into_iter().flat_map(|(kind, counts)| {
-        counts.iter().map(move |(reason, count)| format!("{kind}, {}: {count}", one_line(reason)))
-    });
-    lines.collect()
 }
 
 /// Sorts a transition just before the fork that it leads to.
