@@ -89,12 +89,10 @@ corpus: geth
 ## Prints the figures of docs/performance.md: make bench CORPUS=DIR [ARGS="local tools …"]
 bench: geth
 	@test -f "$(CORPUS)/wide.tar.gz" || { echo "make: set CORPUS to a folder with wide.tar.gz." >&2; exit 1; }
-	@# Cargo builds a benchmark's own copy with the features that tests need, which users do not get.
 	cargo build --locked --release
-	cp "$(TARGET)/release/wirex" "$(TARGET)/release/wirex-measured"
-	cargo build --locked --release --example mutant-client
-	cargo bench --locked --bench table -- \
-		"$(TARGET)/release/wirex-measured" "$(TARGET)/release/examples/mutant-client" "$(CORPUS)" $(ARGS)
+	cargo build --locked --example mutant-client
+	cargo bench --locked --profile dev --bench table -- \
+		"$(TARGET)/release/wirex" "$(TARGET)/debug/examples/mutant-client" "$(CORPUS)" $(ARGS)
 
 ## Runs the bundled fixtures on ethrex: make ethrex [INPUT=…] [ARGS=…]
 ethrex: rust

@@ -13,7 +13,7 @@ pub fn builder() -> ClientBuilder {
     reqwest::Client::builder().user_agent(concat!("wirex/", env!("CARGO_PKG_VERSION")))
 }
 
-/// A builder for plain HTTP to Hive and clients, which no proxy can reach and nothing may redirect.
+/// A builder for plain HTTP to Hive, which no proxy can reach and nothing may redirect.
 pub fn direct_builder() -> ClientBuilder {
     builder().no_proxy().tls_certs_only([]).redirect(reqwest::redirect::Policy::none())
 }

@@ -39,7 +39,7 @@ pub fn seconds(hive: &str) -> Result<f64> {
             for _ in 0..STARTS_PER_LOOP {
                 let client = launcher.start(&launcher.clients[0].name, &setup).await?;
                 let address = (client.address().ip, client.address().rpc_port).into();
-                Endpoint::new(address, None, Duration::from_secs(10))?
+                Endpoint::new(address, None, Duration::from_secs(10))
                     .call::<IgnoredAny>("admin_nodeInfo", b"[]")
                     .await?;
                 client.stop().await?;

@@ -173,7 +173,7 @@ fn header_and_shard(job: &mut Job) -> Result<(Header, Vec<Test>)> {
         wirex: format!(
             "{} (binary {:016x})",
             env!("CARGO_PKG_VERSION"),
-            corpus::file_digest(&std::env::current_exe()?)?
+            corpus::binary_digest(&std::env::current_exe()?)?
         ),
         started: chrono::Utc::now(),
         clients: job.clients.clone(),

@@ -151,7 +151,6 @@ fn select(
     if scans {
         listing.retain(|entry| selection.wants(entry))?;
         listing.scan(options.path_rules())?;
-        listing.count_unlisted_files(root);
     }
     let Listing { entries, mut left_out, .. } = listing;
     Ok((selection.tests(entries, &mut left_out)?, left_out))

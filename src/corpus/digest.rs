@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use rayon::prelude::*;
-use std::{collections::BTreeMap, path::Path};
+use std::{collections::BTreeMap, io::Read, path::Path};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::{in_parallel, load, open};
@@ -28,9 +28,10 @@ pub fn digest(tests: &[Test]) -> Result<String> {
     Ok(format!("{:032x}", hash.digest128()))
 }
 
-/// A hash of a file of any size.
-pub fn file_digest(file: &Path) -> Result<u64> {
-    let mut hash = Xxh3::new();
-    std::io::copy(&mut std::io::BufReader::with_capacity(1 << 18, open(file)?), &mut hash)?;
+/// A hash of a program's size and its start, where linkers put an ID that every change alters.
+pub fn binary_digest(file: &Path) -> Result<u64> {
+    let file = open(file)?;
+    let mut hash = Xxh3::with_seed(file.metadata()?.len());
+    std::io::copy(&mut file.take(1 << 20), &mut hash)?;
     Ok(hash.digest())
 }

@@ -56,7 +56,7 @@ pub(super) fn read(index: &Path, root: &Path, listing: &mut Listing) -> Result<(
         })
     })?;
     ensure!(has_list, "it has no `test_cases`");
-    listing.indexed_files = Some(files.into_values().map(|(file, _)| file).collect());
+    listing.indexed = Some((root.into(), files.into_values().map(|(file, _)| file).collect()));
     stream.end()
 }
 

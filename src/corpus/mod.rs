@@ -11,14 +11,14 @@ use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use std::{
     collections::{HashMap, HashSet},
-    path::Path,
+    path::{Path, PathBuf},
     sync::Arc,
 };
 use xxhash_rust::xxh3::xxh3_64;
 
 use self::files::fixture_files;
 pub use self::{
-    digest::{digest, file_digest},
+    digest::{binary_digest, digest},
     files::open,
 };
 use crate::{
@@ -40,8 +40,8 @@ pub struct Listing {
     formats: Vec<Format>,
     /// The best format seen so far, under the default.
     best: Option<Format>,
-    /// The files that the index names, in any format, if there is an index.
-    indexed_files: Option<Vec<Arc<Path>>>,
+    /// The input's folder and the files that its index names, in any format, until they are compared.
+    indexed: Option<(PathBuf, Vec<Arc<Path>>)>,
     /// Hashes of the IDs that [`Listing::retain`] dropped, which are not missing from the index.
     deselected: HashSet<u64>,
     pub entries: Vec<Entry>,
@@ -93,13 +93,12 @@ impl Listing {
     }
 
     /// Counts the files that would run but for the index, without reading them.
-    pub fn count_unlisted_files(&mut self, root: &Path) {
-        let Some(indexed) = self.indexed_files.take() else { return };
-        let indexed: HashSet<_> = indexed.into_iter().collect();
+    fn unlisted_files(&self) -> usize {
+        let Some((root, indexed)) = &self.indexed else { return 0 };
+        let indexed: HashSet<_> = indexed.iter().collect();
         let may_run = |file: &Path| scan::format_by_folder(file).is_none_or(|it| self.may_run(it));
         let files = fixture_files(root).flatten();
-        let count = files.filter(|file| !indexed.contains(file) && may_run(file)).count();
-        self.count_unlisted("files", count);
+        files.filter(|file| !indexed.contains(file) && may_run(file)).count()
     }
 
     fn add(&mut self, entry: Entry) {
@@ -171,15 +170,18 @@ impl Listing {
             format.is_some_and(|format| self.may_run(format))
                 && !self.deselected.contains(&xxh3_64(member.id.as_bytes()))
         };
-        let unlisted = in_parallel(|| {
-            entries
-                .par_chunk_by_mut(|a, b| a.file == b.file)
+        // Files differ in size too much to be dealt out ahead.
+        let files = entries.chunk_by_mut(|a, b| a.file == b.file).par_bridge();
+        let unlisted = || {
+            files
                 .flat_map_iter(|of_file| complete(of_file, rules).into_values())
                 .filter(is_unlisted)
                 .count()
-        })?;
-        self.entries = entries;
-        self.count_unlisted("fixtures", unlisted);
+        };
+        let (files, fixtures) = in_parallel(|| rayon::join(|| self.unlisted_files(), unlisted))?;
+        (self.entries, self.indexed) = (entries, None);
+        self.count_unlisted("fixtures", fixtures);
+        self.count_unlisted("files", files);
         Ok(())
     }
 

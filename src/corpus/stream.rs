@@ -19,6 +19,9 @@ pub struct Stream<R> {
     /// How much of the window has been consumed.
     at: usize,
     min_read: usize,
+    /// The length of the longest value so far.
+    longest: usize,
+    is_all_read: bool,
 }
 
 /// A value that is well-formed JSON, whether or not it has the wanted shape.
@@ -34,7 +37,15 @@ impl<R: Read> Stream<R> {
     }
 
     fn with_window(reader: R, min_read: usize) -> Result<Stream<R>> {
-        let mut stream = Stream { reader, window: Vec::new(), offset: 0, at: 0, min_read };
+        let mut stream = Stream {
+            reader,
+            window: Vec::new(),
+            offset: 0,
+            at: 0,
+            min_read,
+            longest: 0,
+            is_all_read: false,
+        };
         stream.read_more()?;
         stream.at = stream.window.len() - without_bom(&stream.window).len();
         ensure!(
@@ -46,6 +57,9 @@ impl<R: Read> Stream<R> {
 
     /// At least doubles what is unread, so that parsing a value again costs a constant factor.
     fn read_more(&mut self) -> Result<bool> {
+        if self.is_all_read {
+            return Ok(false);
+        }
         self.window.drain(..self.at);
         self.offset += std::mem::take(&mut self.at) as u64;
         let unread = self.window.len();
@@ -55,9 +69,14 @@ impl<R: Read> Stream<R> {
             self.offset,
             MAX_VALUE_BYTES >> 30
         );
-        let wanted = unread.max(self.min_read).min(MAX_VALUE_BYTES - unread);
+        let wanted = unread
+            .max(self.min_read)
+            .max(self.longest + self.longest / 8)
+            .min(MAX_VALUE_BYTES - unread);
         self.window.reserve_exact(wanted);
-        Ok(self.reader.by_ref().take(wanted as u64).read_to_end(&mut self.window)? > 0)
+        let read = self.reader.by_ref().take(wanted as u64).read_to_end(&mut self.window)?;
+        self.is_all_read = read < wanted;
+        Ok(read > 0)
     }
 
     fn position(&self) -> u64 {
@@ -93,6 +112,10 @@ impl<R: Read> Stream<R> {
     /// Reads one value.
     pub fn value<T: DeserializeOwned>(&mut self) -> Result<Value<'_, T>> {
         self.peek()?;
+        // Neighbours have much the same size, and a parse that runs out of window is wasted.
+        if self.window.len() - self.at < self.longest {
+            self.read_more()?;
+        }
         let (parsed, length) = match self.parse::<T>()? {
             Ok((value, length)) => (Ok(value), length),
             Err(wrong_shape) => match self.parse::<IgnoredAny>()? {
@@ -104,6 +127,7 @@ impl<R: Read> Stream<R> {
         };
         let start = self.position();
         self.at += length;
+        self.longest = self.longest.max(length);
         Ok(Value {
             parsed,
             text: &self.window[self.at - length..self.at],

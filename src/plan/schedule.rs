@@ -37,17 +37,14 @@ pub fn cost(unit: &[Test]) -> u64 {
 /// The units of a run on `workers` workers, the longest first.
 pub fn units(tests: Vec<Test>, workers: usize, sort_by_length: bool) -> Vec<Unit> {
     let groups = groups(tests, sort_by_length);
-    let cap = if workers > 1 {
-        fair_share(&groups, workers).clamp(MIN_SPLIT_COST, MAX_UNIT_COST)
-    } else {
-        MAX_UNIT_COST
-    };
-    split(groups, cap)
+    // A large group has a large genesis, so a piece's start is dear, and a little excess is let be.
+    let cap = fair_share(&groups, workers) * 5 / 4;
+    split(groups, cap.clamp(MIN_SPLIT_COST, MAX_UNIT_COST))
 }
 
-/// Half of what each of `parts` has to do: a longer unit could outlast the rest.
+/// What each of `parts` has to do: a longer unit would outlast the rest.
 fn fair_share(groups: &[Unit], parts: usize) -> u64 {
-    groups.iter().map(|group| cost(group)).sum::<u64>() / (2 * parts as u64)
+    groups.iter().map(|group| cost(group)).sum::<u64>() / parts.max(1) as u64
 }
 
 /// Valid chains run before invalid ones, short before long: some clients stall on a chain
@@ -112,7 +109,7 @@ impl Shard {
             return tests;
         }
         let groups = groups(tests, true);
-        let cap = fair_share(&groups, self.count.into()).max(START_COST);
+        let cap = (fair_share(&groups, self.count.into()) / 2).max(START_COST);
         let mut loads: BinaryHeap<_> = (1..=self.count).map(|index| Reverse((0, index))).collect();
         let mut own = Vec::new();
         for unit in split(groups, cap) {

@@ -188,10 +188,12 @@ fn a_group_that_would_outlast_the_rest_is_split() {
         units(groups_of(groups), workers, true).iter().map(Vec::len).collect::<Vec<_>>()
     };
     assert_eq!(sizes(&[10, 3000], 1), [3000, 10]);
-    assert_eq!(sizes(&[10, 3000], 2), [1000, 1000, 1000, 10]);
+    assert_eq!(sizes(&[10, 3000], 2), [1500, 1500, 10]);
+    assert_eq!(sizes(&[10, 3000], 16), [1000, 1000, 1000, 10]);
+    assert_eq!(sizes(&[1800, 3000], 2), [3000, 1800]);
+    assert_eq!(sizes(&[1600, 3000], 2), [1600, 1500, 1500]);
     assert_eq!(sizes(&[1000], 16), [1000]);
-    assert_eq!(sizes(&[2000, 2000, 2000, 2000], 2), [2000; 4]);
-    assert_eq!(sizes(&[2000, 2000, 2000, 2000], 3), [1000; 8]);
+
     assert_eq!(sizes(&[6000], 1), [3000, 3000]);
 }
 

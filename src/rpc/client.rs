@@ -3,17 +3,19 @@
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use bytes::Bytes;
 use hmac::{Hmac, KeyInit, Mac};
-use reqwest::{Url, header};
+
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 use sha2::Sha256;
 use std::{net::SocketAddr, time::Duration};
 
-use super::types::{ErrorObject, RpcError};
-use crate::{
-    http::{self, BodyError},
-    text::Excerpt,
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{
+    connection::Connection,
+    types::{ErrorObject, RpcError},
 };
+use crate::{http::BodyError, text::Excerpt};
 
 /// Above the receipts of the fullest block.
 pub const MAX_REPLY_BYTES: usize = 128 << 20;
@@ -23,14 +25,15 @@ pub const MAX_SMALL_REPLY_BYTES: usize = 16 << 20;
 const RETRY_PAUSES_MS: [u64; 4] = [0, 50, 250, 1000];
 /// A client that was reported ready may refuse connections for a while before its first answer.
 const FIRST_CONTACT_PAUSES_MS: [u64; 8] = [10, 50, 250, 500, 1000, 2000, 2000, 2000];
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const MIN_PORT_PAUSE: Duration = Duration::from_millis(8);
+const MAX_PORT_PAUSE: Duration = Duration::from_millis(100);
 
 /// The Engine or the RPC port of one client.
 pub struct Endpoint {
-    http: reqwest::Client,
-    url: Url,
+    address: SocketAddr,
     jwt_secret: Option<[u8; 32]>,
     timeout: Duration,
+    connection: Option<Connection>,
     has_answered: bool,
 }
 
@@ -82,20 +85,18 @@ impl RawReply {
 }
 
 impl Endpoint {
-    /// Each endpoint has its own pool: an address is reused by the next client.
-    pub fn new(
-        address: SocketAddr,
-        jwt_secret: Option<[u8; 32]>,
-        timeout: Duration,
-    ) -> anyhow::Result<Endpoint> {
-        let http = http::direct_builder().connect_timeout(CONNECT_TIMEOUT).build()?;
-        Ok(Endpoint {
-            http,
-            url: format!("http://{address}/").parse()?,
-            jwt_secret,
-            timeout,
-            has_answered: false,
-        })
+    pub fn new(address: SocketAddr, jwt_secret: Option<[u8; 32]>, timeout: Duration) -> Endpoint {
+        Endpoint { address, jwt_secret, timeout, connection: None, has_answered: false }
+    }
+
+    /// Waits until the port accepts a connection, looking the less often the longer it takes.
+    pub async fn opened(&mut self, since: Instant) {
+        while self.connection.is_none() {
+            match Connection::open(self.address).await {
+                Ok(connection) => self.connection = Some(connection),
+                Err(_) => sleep((since.elapsed() / 16).clamp(MIN_PORT_PAUSE, MAX_PORT_PAUSE)).await,
+            }
+        }
     }
 
     /// Calls `method` with `params`, a JSON array that is sent byte for byte.
@@ -114,16 +115,20 @@ impl Endpoint {
         params: &[u8],
         limit: usize,
     ) -> Result<RawReply, RpcError> {
-        let opening = format!(r#"{{"jsonrpc":"2.0","id":1,"method":"{method}","params":"#);
-        let body = Bytes::from([opening.as_bytes(), params, b"}"].concat());
+        let parts = [
+            br#"{"jsonrpc":"2.0","id":1,"method":""#,
+            method.as_bytes(),
+            br#"","params":"#,
+            params,
+            b"}",
+        ];
+        let body = Bytes::from(parts.concat());
         let mut pauses =
             if self.has_answered { RETRY_PAUSES_MS.iter() } else { FIRST_CONTACT_PAUSES_MS.iter() };
         loop {
-            let attempt = tokio::time::timeout(self.timeout, self.post(body.clone(), limit)).await;
+            let attempt = timeout(self.timeout, self.post(body.clone(), limit)).await;
             match (attempt.unwrap_or(Err(RpcError::Hung(self.timeout))), pauses.next()) {
-                (Err(RpcError::Gone(_)), Some(&pause)) => {
-                    tokio::time::sleep(Duration::from_millis(pause)).await
-                }
+                (Err(RpcError::Gone(_)), Some(&pause)) => sleep(Duration::from_millis(pause)).await,
                 (result, _) => {
                     self.has_answered |= result.is_ok();
                     return result;
@@ -132,26 +137,26 @@ impl Endpoint {
         }
     }
 
-    async fn post(&self, body: Bytes, limit: usize) -> Result<RawReply, RpcError> {
-        let gone = |error: reqwest::Error| {
-            RpcError::Gone(Excerpt::of(anyhow::Error::from(error).root_cause().to_string()))
+    /// The connection is put back only after a whole reply, so a failed or cancelled call closes it.
+    async fn post(&mut self, body: Bytes, limit: usize) -> Result<RawReply, RpcError> {
+        let gone = |why: anyhow::Error| RpcError::Gone(Excerpt::of(why.root_cause().to_string()));
+        let malformed = |why: String| RpcError::Malformed(Excerpt::of(why));
+        let mut connection = if let Some(mut open) = self.connection.take()
+            && open.is_usable().await
+        {
+            open
+        } else {
+            Connection::open(self.address).await.map_err(gone)?
         };
-        let mut request = self
-            .http
-            .post(self.url.clone())
-            .header(header::CONTENT_TYPE, header::HeaderValue::from_static("application/json"));
-        if let Some(secret) = &self.jwt_secret {
-            request = request.bearer_auth(token(secret, chrono::Utc::now().timestamp()));
-        }
-        let response = request.body(body).send().await.map_err(gone)?;
-        let status = response.status();
-        match http::body(response, limit).await.map(RawReply) {
-            Ok(reply) if status.is_success() => Ok(reply),
-            Ok(reply) => {
-                Err(RpcError::Malformed(Excerpt::of(format!("HTTP {status}: {}", reply.start()))))
-            }
-            Err(BodyError::Transport(error)) => Err(gone(error)),
-            Err(too_large) => Err(RpcError::Malformed(Excerpt::of(too_large.to_string()))),
+        let token = self.jwt_secret.map(|secret| token(&secret, chrono::Utc::now().timestamp()));
+        let (status, body) = connection.post(body, token, limit).await.map_err(gone)?;
+        let reply =
+            RawReply(body.ok_or_else(|| malformed(BodyError::TooLarge(limit).to_string()))?);
+        self.connection = Some(connection);
+        if status.is_success() {
+            Ok(reply)
+        } else {
+            Err(malformed(format!("HTTP {status}: {}", reply.start())))
         }
     }
 }

@@ -237,6 +237,7 @@ async fn start(
     let slot = slots.clone().acquire_owned().await?;
     let setup =
         Setup { genesis, sync_loop_interval_ms: run.config.options.sync_loop_interval_ms() };
-    let started = Node::start(&*run.launcher, &run.config, test, setup, slot).await;
-    Ok(started.inspect(|_| run.started(test)))
+    let mut port_wait = run.health(test, |health| health.least_port_wait());
+    let started = Node::start(&*run.launcher, &run.config, test, setup, slot, &mut port_wait).await;
+    Ok(started.inspect(|_| run.started(test, port_wait)))
 }

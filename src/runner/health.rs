@@ -24,6 +24,12 @@ const IGNORED_HEADS: u32 = 2;
 /// Failures of one client that are diagnosed on fresh ones.
 pub const DIAGNOSES: u32 = 64;
 
+/// Below this, sleeping first would cost more than it saves.
+const MIN_PORT_WAIT: Duration = Duration::from_millis(10);
+
+/// One slow first start must not hold up the others.
+const MAX_PORT_WAIT: Duration = Duration::from_millis(120);
+
 /// The record of one kind of client in this run.
 #[derive(Debug, Default)]
 pub struct Health {
@@ -31,6 +37,7 @@ pub struct Health {
     /// `None` once a client has started on the fork.
     start_failures_by_fork: HashMap<String, Option<u32>>,
     last_start_failure: String,
+    quickest_ports: Option<Duration>,
     has_synced: bool,
     stalls: u32,
     stalled_time: Duration,
@@ -43,7 +50,15 @@ pub struct Health {
 }
 
 impl Health {
-    pub fn started(&mut self, fork: &str) {
+    /// How long no port of a starting client is worth trying: a little less than the quickest so far.
+    pub fn least_port_wait(&self) -> Duration {
+        let quickest = self.quickest_ports.filter(|&wait| wait > MIN_PORT_WAIT);
+        quickest.unwrap_or_default().mul_f32(0.9).min(MAX_PORT_WAIT)
+    }
+
+    pub fn started(&mut self, fork: &str, port_wait: Duration) {
+        self.quickest_ports =
+            Some(self.quickest_ports.map_or(port_wait, |quickest| quickest.min(port_wait)));
         self.start_failures = 0;
         self.start_failures_by_fork.insert(fork.into(), None);
     }
@@ -132,7 +147,7 @@ mod tests {
     #[test]
     fn a_fork_that_never_starts_is_given_up_alone() {
         let mut health = Health::default();
-        health.started("Osaka");
+        health.started("Osaka", Duration::ZERO);
         for _ in 0..FORK_START_FAILURES {
             assert!(health.allows_start("Bogota").is_ok());
             health.failed_to_start("Bogota", 1, "why");

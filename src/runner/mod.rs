@@ -147,9 +147,9 @@ impl Run {
         with(lock(&self.health).entry(test.client.clone()).or_default())
     }
 
-    fn started(&self, test: &Test) {
+    fn started(&self, test: &Test, port_wait: Duration) {
         self.starts.fetch_add(1, Ordering::Relaxed);
-        self.health(test, |health| health.started(&test.entry.fork));
+        self.health(test, |health| health.started(&test.entry.fork, port_wait));
     }
 
     fn should_start_ahead(&self) -> bool {

@@ -6,7 +6,6 @@ use serde::Deserialize;
 use serde_json::Value;
 use std::{collections::HashSet, net::SocketAddr, time::Duration};
 use tokio::{
-    net::TcpStream,
     sync::OwnedSemaphorePermit,
     time::{Instant, sleep, timeout},
 };
@@ -89,13 +88,15 @@ struct NodeInfo {
 }
 
 impl Node {
-    /// Starts a client for `test`, and waits until it answers.
+    /// Starts a client for `test`, and waits until it answers. Its ports are first tried after
+    /// `port_wait`, which is then set to how long they took.
     pub async fn start(
         launcher: &dyn Launcher,
         config: &Config,
         test: &Test,
         setup: Setup,
         slot: OwnedSemaphorePermit,
+        port_wait: &mut Duration,
     ) -> Result<Node, StartFailure> {
         let (began, patience) = (Instant::now(), config.start_timeout());
         let failure = |why: String| StartFailure {
@@ -109,7 +110,7 @@ impl Node {
         let connected = tokio::select! {
             biased;
             how = instance.exited() => Err(anyhow!(how)),
-            connected = timeout(patience, connect(&*instance, config, test, &setup)) => {
+            connected = timeout(patience, connect(&*instance, config, test, &setup, port_wait)) => {
                 connected.unwrap_or_else(|_| Err(anyhow!("its RPC and Engine ports did not answer within {patience:?}")))
             }
         };
@@ -213,14 +214,20 @@ async fn connect(
     config: &Config,
     test: &Test,
     setup: &Setup,
+    port_wait: &mut Duration,
 ) -> Result<Connections> {
     let address = instance.address();
     let [rpc_at, engine_at] =
         [address.rpc_port, address.engine_port].map(|port| SocketAddr::new(address.ip, port));
-    wait_for_port(rpc_at).await;
-    wait_for_port(engine_at).await;
-    let engine = Endpoint::new(engine_at, Some(address.jwt_secret), config.call_timeout())?;
-    let mut rpc = Endpoint::new(rpc_at, None, config.call_timeout())?;
+    let mut engine = Endpoint::new(engine_at, Some(address.jwt_secret), config.call_timeout());
+    let mut rpc = Endpoint::new(rpc_at, None, config.call_timeout());
+    let launched = Instant::now();
+    if !port_wait.is_zero() {
+        sleep(*port_wait).await;
+    }
+    rpc.opened(launched).await;
+    engine.opened(launched).await;
+    *port_wait = launched.elapsed();
     let Enode { key, port } = find_enode(instance, &mut rpc).await?;
     let genesis = &setup.genesis;
     let store =
@@ -232,15 +239,6 @@ async fn connect(
         config.options.wirex_eth_version.offer(genesis.network),
     )?;
     Ok(Connections { engine, rpc, peer })
-}
-
-/// Looks the less often the longer the start has taken.
-async fn wait_for_port(address: SocketAddr) {
-    let began = Instant::now();
-    while TcpStream::connect(address).await.is_err() {
-        sleep((began.elapsed() / 16).clamp(Duration::from_millis(8), Duration::from_millis(100)))
-            .await;
-    }
 }
 
 /// Asking directly takes milliseconds; asking from inside a container takes a hundred.

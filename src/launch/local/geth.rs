@@ -23,7 +23,9 @@ const FLAGS: &[&str] = &[
     "--engine.maxreorgdepth=512",
     "--cache=64",
     "--history.logs.disable",
-    "--gogc=400",
+    // Most clients live for a moment, and are done before a collection would pay.
+    "--gogc=-1",
+    "--memorylimit=512",
 ];
 
 /// The given binary, or else `geth` on `PATH`.

@@ -43,7 +43,7 @@ impl Local {
     pub fn geth(binary: Option<&Path>, name: Option<&str>) -> Result<Local> {
         let binary = geth::locate(binary)?;
         // A rebuild with local changes reports the same version.
-        let digest = crate::corpus::file_digest(&binary)
+        let digest = crate::corpus::binary_digest(&binary)
             .with_context(|| format!("cannot read {}", binary.display()))?;
         let client = Client {
             name: name.unwrap_or(geth::NAME).into(),
@@ -71,6 +71,10 @@ impl Local {
         for (name, _) in std::env::vars_os().filter(|(name, _)| is_foreign(&name.to_string_lossy()))
         {
             command.env_remove(name);
+        }
+        if is_geth {
+            // For the part of its start that comes before it reads `--gogc`.
+            command.env("GOGC", "off");
         }
         command.args(arguments).envs(workspace.variables()).process_group(0);
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
