@@ -11,7 +11,7 @@ use super::{
     trouble::Trouble,
 };
 use crate::{
-    chain::{Announce, Expect, Path},
+    chain::{Expect, Path},
     fixture::genesis::Genesis,
     fork::Network,
     rpc::{client::MAX_REPLY_BYTES, types::RpcError},
@@ -30,7 +30,7 @@ pub async fn attempt<'a>(
     config: &Config,
     trace: &mut Trace<'_>,
 ) -> (Result<(), Trouble>, Calls<'a>) {
-    let Node { instance, setup, link, genesis_check, handed, has_fetched_a_head, .. } = node;
+    let Node { instance, setup, link, genesis_check, handed, habits, .. } = node;
     let genesis = &*setup.genesis;
     let mut calls = Calls::new(path, &genesis.block, config.is_attached);
     // A used client was switched to the path when it was found fit for it.
@@ -48,12 +48,9 @@ pub async fn attempt<'a>(
             .needed(&genesis.block)
             .filter(|needed| link.peer.state().served.covers(needed))
             .count();
-        let mut judge = Judge::new(
-            path,
-            &genesis.block,
-            config.options.timing(),
-            *has_fetched_a_head || config.is_attached,
-        );
+        // A client in a debugger may take any time to ask for a head.
+        habits.fetches_heads |= config.is_attached;
+        let mut judge = Judge::new(path, &genesis.block, config.options.timing(), *habits);
         let mut on_call = |call| {
             handed.extend(if let Call::NewPayload(index) = call {
                 Some(path.blocks()[index].wire.hash)
@@ -61,7 +58,9 @@ pub async fn attempt<'a>(
                 None
             })
         };
-        drive(&mut judge, link, &mut calls, trace, &mut on_call).await?;
+        let verdict = drive(&mut judge, link, &mut calls, trace, &mut on_call).await;
+        *habits = judge.habits(&link.peer.state().served);
+        verdict?;
         if reused > 0 && path.asserts_coverage() {
             trace.info(format!(
                 "Wire coverage: earlier service to this client satisfied {reused} of the blocks"
@@ -79,8 +78,7 @@ pub async fn attempt<'a>(
     };
 
     let state = link.peer.state();
-    *has_fetched_a_head |=
-        path.announce == Announce::Hash && state.served.headers.contains(&path.head().wire.hash);
+
     if state.test.receipt_requests > 0 && verdict.is_ok() {
         let count = state.test.receipt_requests;
         trace.warn(format!("The client sent {count} receipt request(s), which got no receipts; a full sync derives them by executing blocks"));

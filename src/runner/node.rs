@@ -30,7 +30,7 @@ use crate::{
     setup::Setup,
     store::{BalMode, Store},
     text::{Excerpt, one_line},
-    verdict::failure::Failure,
+    verdict::{Habits, failure::Failure},
 };
 
 const HEAD_LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
@@ -50,7 +50,7 @@ pub struct Node {
     pub handed: HashSet<B256>,
     /// The tests that have run on it.
     pub history: Vec<Test>,
-    pub has_fetched_a_head: bool,
+    pub habits: Habits,
     /// Its place among the clients that a worker may have alive.
     slot: OwnedSemaphorePermit,
 }
@@ -122,7 +122,7 @@ impl Node {
                 genesis_check: None,
                 handed: HashSet::new(),
                 history: Vec::new(),
-                has_fetched_a_head: false,
+                habits: Habits::default(),
                 slot,
             }),
             Err(why) => {

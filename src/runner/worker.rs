@@ -125,7 +125,7 @@ impl Worker {
             .map_err(Trouble::widen)?;
         let (verdict, calls) = attempt(&mut node, path, config, trace).await;
         self.run.health(test, |health| {
-            health.judged(path, &verdict, calls.began.elapsed(), node.has_fetched_a_head)
+            health.judged(path, &verdict, calls.began.elapsed(), node.habits.fetches_heads)
         });
         let (spoiled_by, verdict) = match verdict {
             Ok(()) => (None, Ok(())),

@@ -12,7 +12,7 @@ mod waiting;
 
 use std::time::Duration;
 
-pub use self::pacing::Timing;
+pub use self::pacing::{Habits, Timing};
 use self::{
     failure::{Cause, Failure},
     pacing::{Backoff, Due, Pacing},
@@ -124,7 +124,7 @@ pub struct Judge<'a> {
     pacing: Option<Pacing>,
     /// What has yet to be seen served.
     needed: Vec<Needed<'a>>,
-    may_ignore_heads: bool,
+    habits: Habits,
     /// The call in flight; while geth refuses it as busy, since when, and the next pause.
     call: Call,
     busy: Option<(Duration, Backoff)>,
@@ -134,13 +134,7 @@ pub struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
-    /// `has_fetched_a_head` says whether this client is known to fetch a head named by its hash.
-    pub fn new(
-        path: &'a Path,
-        genesis: &'a Block,
-        timing: Timing,
-        has_fetched_a_head: bool,
-    ) -> Judge<'a> {
+    pub fn new(path: &'a Path, genesis: &'a Block, timing: Timing, habits: Habits) -> Judge<'a> {
         Judge {
             path,
             genesis,
@@ -149,12 +143,21 @@ impl<'a> Judge<'a> {
             state: State::Start,
             pacing: None,
             needed: path.needed(genesis).collect(),
-            may_ignore_heads: path.announce == Announce::Hash && !has_fetched_a_head,
+            habits,
             call: Call::Latest,
             busy: None,
             last_status: None,
             notes: Vec::new(),
         }
+    }
+
+    /// The client's habits, with what this path has shown of them.
+    pub fn habits(&self, served: &Served) -> Habits {
+        let mut habits = self.habits;
+        self.pacing.iter().for_each(|pacing| habits.learn(pacing));
+        habits.fetches_heads |= self.path.announce == Announce::Hash
+            && served.headers.contains(&self.path.head().wire.hash);
+        habits
     }
 
     /// The name under which `--timing-data` books the time until the next step.

@@ -3,12 +3,13 @@
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
-/// The first pause before a read, once the peer has served everything.
-const FIRST_READ: Duration = Duration::from_millis(1);
+/// The shortest pause before a read.
+const QUICK_READ: Duration = Duration::from_millis(1);
 /// The first pause before an announcement that the client may have dropped is repeated.
 const FIRST_REPEAT: Duration = Duration::from_millis(25);
-/// The first pause before a client that has a valid chain, and has not imported it, is asked why.
-const FIRST_PROBE: Duration = Duration::from_millis(100);
+/// The first pause before a client that is syncing a valid chain is asked for its verdict. That
+/// shows a rejection early, and wakes geth when its downloader has missed a new head.
+const FIRST_PROBE: Duration = Duration::from_millis(50);
 
 /// The user's timing options.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,6 +20,33 @@ pub struct Timing {
     pub announce_interval: Duration,
     pub pre_merge_announce_interval: Duration,
     pub poll_interval: Duration,
+}
+
+/// What earlier tests have shown of one client.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Habits {
+    /// Whether it has fetched a head that was named by its hash.
+    pub fetches_heads: bool,
+    /// About how long it takes from the last block served to its verdict.
+    pub(super) verdict_delay: Duration,
+}
+
+impl Default for Habits {
+    fn default() -> Self {
+        Habits { fetches_heads: false, verdict_delay: QUICK_READ }
+    }
+}
+
+impl Habits {
+    /// Settles where two of three first reads find the verdict.
+    pub(super) fn learn(&mut self, pacing: &Pacing) {
+        let delay = if pacing.has_read_in_vain {
+            self.verdict_delay * 11 / 10
+        } else {
+            self.verdict_delay * 19 / 20
+        };
+        self.verdict_delay = delay.min(pacing.read_interval).max(QUICK_READ);
+    }
 }
 
 /// A timer whose pause doubles up to a cap.
@@ -69,7 +97,10 @@ pub(super) struct Pacing {
     /// When everything needed was first seen served.
     served_at: Option<Duration>,
     head_patience_at: Option<Duration>,
+    read_interval: Duration,
     read: Backoff,
+    /// Whether a read since everything was served has found no verdict.
+    has_read_in_vain: bool,
     probe: Option<Backoff>,
     early: Backoff,
     announce_at: Duration,
@@ -91,7 +122,9 @@ impl Pacing {
             served_at: None,
             head_patience_at: head_patience
                 .map(|patience| now.saturating_add(patience.min(timing.sync_timeout))),
+            read_interval,
             read: Backoff::start(now, read_interval, read_interval),
+            has_read_in_vain: false,
             probe: None,
             early: Backoff::start(now, FIRST_REPEAT, interval),
             announce_at: now.saturating_add(interval),
@@ -99,12 +132,16 @@ impl Pacing {
     }
 
     /// Starts the grace, and quick reads: from here on the verdict is near.
-    pub fn all_served(&mut self, now: Duration, probes: bool) {
+    pub fn all_served(&mut self, now: Duration, habits: Habits) {
         if self.served_at.is_none() {
             self.served_at = Some(now);
-            self.read = Backoff::start(now, FIRST_READ, self.read.cap);
-            self.probe = probes.then(|| Backoff::start(now, FIRST_PROBE, self.interval));
+            self.read = Backoff::start(now, QUICK_READ, self.read_interval);
+            self.read.due = now + habits.verdict_delay.min(self.read_interval);
         }
+    }
+
+    pub fn start_probing(&mut self, now: Duration) {
+        self.probe.get_or_insert(Backoff::start(now, FIRST_PROBE, self.interval));
     }
 
     pub fn head_fetched(&mut self) {
@@ -152,14 +189,17 @@ impl Pacing {
     /// Restarts the timer of an action that has just returned, however long it took.
     pub fn done(&mut self, now: Duration, action: Due) {
         match action {
-            Due::Read => self.read.again(now),
+            Due::Read => {
+                self.has_read_in_vain |= self.served_at.is_some();
+                self.read.again(now);
+            }
             Due::Probe => self.probe.iter_mut().for_each(|probe| probe.again(now)),
             Due::EarlyAnnouncement => self.early.again(now),
             Due::Announcement => {
                 self.announce_at = now.saturating_add(self.interval);
                 // The regular cadence has caught up with the quick ones.
                 self.early.due = Duration::MAX;
-                self.probe = None;
+                self.probe.iter_mut().for_each(|probe| probe.due = Duration::MAX);
             }
             Due::NothingUntil(_) => {}
         }

@@ -46,7 +46,8 @@ impl Judge<'_> {
     /// Makes sure that the client accepts the last valid block. Genesis needs no check.
     pub(super) fn check_parent(&mut self, now: Duration) -> Step {
         let Some(parent) = self.last_valid() else { return Ok(Action::Done(Ok(()))) };
-        (self.goal, self.pacing, self.may_ignore_heads) = (parent, None, false);
+        self.pacing.take().inspect(|pacing| self.habits.learn(pacing));
+        self.goal = parent;
         if self.path.blocks()[parent].payload.is_none() {
             return self.announce(now, None);
         }

@@ -30,8 +30,13 @@ impl Judge<'_> {
         wire: Wire,
     ) -> Step {
         let reads_by_naming = self.awaits_rejection() && self.path.announce == Announce::Hash;
-        let probes = !self.awaits_rejection() && !self.is_proof_of_work();
         let all_served = self.needed.is_empty() && !self.is_on_parent();
+        // A probe by forkchoice update could restart a download, so it waits for the end of it.
+        let is_syncing = all_served || (wire.has_asked && self.path.announce == Announce::Payload);
+        let probes = is_syncing && !self.awaits_rejection() && !self.is_proof_of_work();
+        let may_ignore_head = self.path.announce == Announce::Hash
+            && !self.habits.fetches_heads
+            && !self.is_on_parent();
         let head_fetched = wire.served.headers.contains(&self.goal().hash);
         let interval = if self.is_proof_of_work() {
             self.timing.pre_merge_announce_interval
@@ -46,7 +51,7 @@ impl Judge<'_> {
                 &self.timing,
                 interval,
                 read_interval,
-                self.may_ignore_heads.then_some(HEAD_PATIENCE),
+                may_ignore_head.then_some(HEAD_PATIENCE),
             )
         });
         if let Some((action, _)) = finished {
@@ -56,7 +61,10 @@ impl Judge<'_> {
             pacing.head_fetched();
         }
         if all_served {
-            pacing.all_served(now, probes);
+            pacing.all_served(now, self.habits);
+        }
+        if probes {
+            pacing.start_probing(now);
         }
         // Only a read that began after the limit ends the wait: a call can block for long.
         let (limit, deadline) = pacing.deadline();

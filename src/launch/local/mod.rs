@@ -16,6 +16,7 @@ use std::{
     os::unix::fs::FileExt,
     path::{Path, PathBuf},
     process::Stdio,
+    sync::atomic::{AtomicU64, Ordering},
 };
 use tokio::process::Command;
 use tokio_util::task::TaskTracker;
@@ -109,6 +110,7 @@ impl Launcher for Local {
             id: pid.to_string(),
             exit: exit.boxed().shared(),
             log,
+            log_start: AtomicU64::new(0),
             keeper,
             workspace,
         }))
@@ -126,6 +128,8 @@ struct Process {
     exit: Shared<BoxFuture<'static, String>>,
     /// A file costs nothing while the client writes to it, unlike a pipe.
     log: File,
+    /// Where the current test's part begins.
+    log_start: AtomicU64,
     keeper: Keeper,
     workspace: Workspace,
 }
@@ -145,14 +149,18 @@ impl Instance for Process {
     }
 
     fn reset_log(&self) {
-        // If this fails, evidence holds more of the log than it needs.
-        let _ = self.log.set_len(0);
+        let length = self.log.metadata().map_or(0, |file| file.len());
+        // Cutting the file after every test would cost more than keeping a little.
+        let was_cut = length > MAX_LOG_BYTES && self.log.set_len(0).is_ok();
+        self.log_start.store(if was_cut { 0 } else { length }, Ordering::Relaxed);
     }
 
     async fn log(&self) -> Option<Vec<u8>> {
         let length = self.log.metadata().ok()?.len();
-        let mut tail = vec![0; length.min(MAX_LOG_BYTES) as usize];
-        self.log.read_exact_at(&mut tail, length.saturating_sub(MAX_LOG_BYTES)).ok()?;
+        let start =
+            self.log_start.load(Ordering::Relaxed).max(length.saturating_sub(MAX_LOG_BYTES));
+        let mut tail = vec![0; length.saturating_sub(start) as usize];
+        self.log.read_exact_at(&mut tail, start).ok()?;
         Some(tail)
     }
 

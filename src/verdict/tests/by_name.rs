@@ -32,7 +32,7 @@ fn updates_give_the_verdict_and_back_off() {
     stuck
         .with(answering(Forkchoice(0), 1..NEVER, invalid(B256::ZERO)))
         .fails(Cause::ValidChainRejected, "forkchoiceUpdated")
-        .at(102);
+        .at(52);
 }
 
 #[test]
@@ -50,7 +50,10 @@ fn a_client_need_not_fetch_a_head_unless_it_has_before() {
     deaf().honestly().fails(Cause::HeadNeverFetched, "does not oblige").at(15_000);
     let timing = Timing { sync_timeout: Duration::from_secs(1), ..deaf().timing };
     Play { timing, ..deaf() }.honestly().fails(Cause::HeadNeverFetched, "").at(1000);
-    Play { has_fetched_a_head: true, ..deaf() }.honestly().fails(Cause::NoVerdict, "sync timeout");
+    assert!(!deaf().honestly().habits.fetches_heads && !play("vS").honestly().habits.fetches_heads);
+    Play { habits: by_hash("v").honestly().habits, ..deaf() }
+        .honestly()
+        .fails(Cause::NoVerdict, "sync timeout");
     Play { serves_at: 10, serves_bodies: false, ..deaf() }
         .honestly()
         .fails(Cause::NoVerdict, "sync timeout");

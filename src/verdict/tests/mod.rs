@@ -44,7 +44,7 @@ struct Play {
     knows_at: u64,
     /// How long each call takes.
     latency: u64,
-    has_fetched_a_head: bool,
+    habits: Habits,
 }
 
 const NEVER: u64 = u64::MAX;
@@ -55,6 +55,7 @@ struct Played {
     calls: Vec<(u64, Call)>,
     redials: Vec<u64>,
     notes: String,
+    habits: Habits,
     phases: Vec<&'static str>,
 }
 
@@ -68,7 +69,7 @@ fn play(shape: &str) -> Play {
         serves_bodies: true,
         knows_at: 4,
         latency: 0,
-        has_fetched_a_head: false,
+        habits: Habits::default(),
     }
 }
 
@@ -111,7 +112,7 @@ impl Play {
 
     /// `fault` replaces the answers for which it has one.
     fn with(self, fault: impl Fn(u64, Call) -> Option<Reply>) -> Played {
-        let mut judge = Judge::new(&self.path, &self.genesis, self.timing, self.has_fetched_a_head);
+        let mut judge = Judge::new(&self.path, &self.genesis, self.timing, self.habits);
         let (mut now, mut answer, mut served) = (0, None, Served::default());
         let (mut calls, mut redials, mut phases) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..100_000 {
@@ -120,7 +121,7 @@ impl Play {
                 served.bodies.extend(served.headers.iter().filter(|_| self.serves_bodies));
             }
             let wire = Wire { served: &served, has_asked: now >= self.asks_at };
-            let millis = |at: Duration| at.as_millis() as u64;
+            let millis = |at: Duration| at.as_nanos().div_ceil(1_000_000) as u64;
             match judge.step(Duration::from_millis(now), answer.take(), wire) {
                 Action::Done(verdict) => {
                     phases.dedup();
@@ -130,6 +131,7 @@ impl Play {
                         calls,
                         redials,
                         notes: judge.notes.join("\n"),
+                        habits: judge.habits(&served),
                         phases,
                     };
                 }

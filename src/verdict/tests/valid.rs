@@ -32,13 +32,13 @@ fn a_refused_payload_fails_at_once_and_a_refused_update_is_not_read() {
 
 #[test]
 fn a_late_refusal_is_found_by_asking_without_an_update() {
-    let stuck = Play { knows_at: NEVER, ..play("vS") };
+    let stuck = Play { serves_at: NEVER, knows_at: NEVER, ..play("vS") };
     let played = stuck
         .with(answering(NewPayload(1), 200..NEVER, invalid(B256::ZERO)))
         .fails(Cause::ValidChainRejected, "validationError: why");
     assert_eq!(
         (played.times(NewPayload(1)), played.times(Forkchoice(1))),
-        (vec![0, 102, 302], vec![0])
+        (vec![0, 55, 155, 355], vec![0])
     );
 }
 
@@ -86,7 +86,21 @@ fn slow_reads_do_not_starve_announcements() {
     let played = Play { timing, latency: 500, serves_at: 5000, knows_at: 5000, ..play("vS") }
         .honestly()
         .passes();
-    assert_eq!(played.redials, [4000]);
+    assert_eq!(played.redials, [4500]);
+}
+
+#[test]
+fn the_first_read_moves_to_when_the_client_usually_knows() {
+    let learned = |habits, shape, knows_at| {
+        (0..40).fold(habits, |habits, _| {
+            Play { habits, knows_at, ..play(shape) }.honestly().passes().habits
+        })
+    };
+    let first_read = |habits| Play { habits, ..play("vS") }.honestly().times(BlockByHash(1))[0];
+    let slow = learned(Habits::default(), "viS", 100);
+    assert_eq!(first_read(slow), 7, "never later than the poll interval");
+    assert!((4..=5).contains(&first_read(learned(slow, "vS", 5))));
+    assert_eq!(learned(slow, "vS", 3), Habits::default());
 }
 
 #[test]
