@@ -230,3 +230,11 @@ fn the_default_format_is_the_first_that_the_input_has() {
         fs::remove_dir_all(sandbox.path("fixtures").join(format.folder())).unwrap();
     }
 }
+
+#[test]
+fn help_is_grouped_with_examples_and_shells_get_completions() {
+    let sandbox = Sandbox::new();
+    let help = sandbox.run_line("run --help").exits(0).stdout;
+    assert_contains(&help, &["\nClients:", "\nSelection:", "\nGate:", "\nExamples:"]);
+    sandbox.run_line("completions bash").exits(0).says("--wirex-sync-timeout");
+}

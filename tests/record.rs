@@ -260,3 +260,30 @@ fn evidence_of_version_1_runs_on_a_client_that_a_person_starts() {
     // Only the manifest's --wirex-min-blocks keeps this test from being skipped.
     assert_eq!(named(&sandbox.results("out"), Outcome::Passed), ["t-client"]);
 }
+
+#[test]
+fn evidence_is_bounded_and_known_failures_leave_room_for_new_ones() {
+    let sandbox = Sandbox::new();
+    let root = sandbox.copy_bundled("input");
+    // One more account than the header says: each copy fails at once, for a wrong genesis.
+    edit_json(&CANCUN_TRANSFERS.group_file(&root), |group| {
+        group["pre"]["0x00000000000000000000000000000000000000ff"] =
+            serde_json::json!({"balance": "0x01"});
+    });
+    let (fixture, ids) =
+        (CANCUN_TRANSFERS.json(&root), (0..560).map(|copy| format!("copy::{copy:03}")));
+    let copies: serde_json::Value = ids.clone().map(|id| (id, fixture.clone())).collect();
+    std::fs::create_dir(root.join("blockchain_tests_engine_x/copies")).unwrap();
+    sandbox.write("input/blockchain_tests_engine_x/copies/copies.json", copies.to_string());
+    sandbox.write("known.txt", ids.take(300).collect::<Vec<_>>().join("\n"));
+    let input = "input/blockchain_tests_engine_x/copies";
+    sandbox
+        .run_line(&format!(
+            "run -q --client geth --input {input} --results out --known-failures known.txt"
+        ))
+        .exits(1)
+        .says("Failures without evidence: 60; a run keeps at most 500 folders");
+    let kept: Vec<_> =
+        sandbox.results("out").into_values().map(|it| it.evidence.is_some()).collect();
+    assert_eq!(kept, [vec![true; 250], vec![false; 50], vec![true; 250], vec![false; 10]].concat());
+}
