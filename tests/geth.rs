@@ -67,6 +67,30 @@ fn each_eth_version_syncs_and_one_that_geth_lacks_fails_loudly() {
 }
 
 #[test]
+fn the_header_gives_the_sync_loop_interval_and_zero_never_reaches_a_client() {
+    let run = |interval: &str| {
+        let client = "--client-cmd 'echo asked for [$HIVE_SYNC_LOOP_INTERVAL_MS]'";
+        let options =
+            format!("--disable-strict-exception-matching nimbus-el {}", only(&[CANCUN_TRANSFERS]));
+        let line = format!("run --input bundled {client} {options}");
+        Ran::of(Sandbox::new().line(&line).env("HIVE_SYNC_LOOP_INTERVAL_MS", interval)).exits(1)
+    };
+    run(" ").says("Sync loop interval: 10 ms (the default)").says("asked for [10]");
+    run("25").says("Sync loop interval: 25 ms (set by the user)").says("asked for [25]");
+    run("0").says("Sync loop interval: none requested").says("asked for []");
+}
+
+#[test]
+fn a_message_names_the_target_that_failed() {
+    let sandbox = Sandbox::new();
+    let root = sandbox.copy_bundled("input");
+    THREE_CHAINS.label(&root, 0, false);
+    let ran =
+        sandbox.run_line(&format!("run --client geth --input input {}", only(&[THREE_CHAINS])));
+    ran.exits(1).says("target 1/3: latestValidHash check: mismatch");
+}
+
+#[test]
 fn hash_mode_puts_a_single_block_on_the_wire() {
     let options = format!("--wirex-announce hash --eest-log-level DEBUG {}", only(&[ONE_BLOCK]));
     run_bundled(&Sandbox::new(), &options).exits(0).says("1 passed").says("GetBlockBodies");

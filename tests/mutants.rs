@@ -161,6 +161,10 @@ mutants! {
         VALID: Passes,
         INVALID: Passes,
     } and "The client had dropped the peer, which has redialed";
+    has_no_latest_block: "--fault has-no-latest" => {
+        INVALID_BLOCK_1: Passes,
+        INVALID: Passes,
+    } and "Head lookup failure: the client has no latest block; replacing the client";
     asks_absurdly: "--scripted --fault asks-absurdly" => { VALID: Passes, INVALID: Passes };
 }
 

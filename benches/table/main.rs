@@ -101,6 +101,7 @@ fn main() -> Result<()> {
     Ok(())
 }
 
+/// A floor is the CPU time of everything but WireX, spread over these.
 fn cores() -> f64 {
     std::thread::available_parallelism().map_or(1, usize::from) as f64
 }
@@ -198,20 +199,18 @@ impl Bench {
         Ok(())
     }
 
-    /// The floor is the clients' own CPU time, spread over every core.
     fn local(&self) -> Result<()> {
         let cost =
             measure(&mut self.run(&self.wide, &["--client", "geth", "--strict-known-failures"]))?;
         row(
             "wide on local geth",
             self.in_boots(cost.wall),
-            self.in_boots(cost.children_cpu / cores()),
+            self.in_boots(cost.others_cpu / cores()),
             "335 boots",
         );
         self.own_cost("wide on local geth", &cost)
     }
 
-    /// The floor is one boot for each client, with the tests for free.
     fn under_hive(&self, hive: &str, name: &str, mark: &str) -> Result<()> {
         let cost = measure(
             &mut self
@@ -220,7 +219,7 @@ impl Bench {
         row(
             &format!("{name} under Hive"),
             self.in_boots(cost.wall),
-            format!("{} boots, starts alone", cost.starts()?),
+            format!("{}; {} starts", self.in_boots(cost.others_cpu / cores()), cost.starts()?),
             mark,
         );
         if name == "wide" {
@@ -229,19 +228,18 @@ impl Bench {
         Ok(())
     }
 
-    /// The floor is a local geth's CPU time for the same tests.
     fn largest_groups(&self, hive: &str) -> Result<()> {
         let input = self.path("largest");
         corpora::two_largest_groups(&self.wide, &input)?;
         let cost = measure(&mut self.run(&input, &["--hive-simulator", hive, "-n", "2"]))?;
-        let local = measure(&mut self.run(&input, &["--client", "geth", "-n", "2"]))?;
+
         let per_test = |seconds: f64, cost: &Cost| {
             anyhow::Ok(format!("{:.1} ms", 1000.0 * seconds / cost.tests()?))
         };
         row(
             "The two largest groups under Hive, a test and worker",
             per_test(2.0 * cost.wall, &cost)?,
-            per_test(local.children_cpu, &local)?,
+            per_test(2.0 * cost.others_cpu / cores(), &cost)?,
             "14 ms",
         );
         Ok(())
@@ -307,7 +305,7 @@ impl Bench {
         row(
             "`fill` of the bundled scenarios",
             format!("{:.2} s", fill.wall),
-            format!("{:.2} s", fill.children_cpu / cores()),
+            format!("{:.2} s", fill.others_cpu / cores()),
             "",
         );
         let archive =

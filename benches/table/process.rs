@@ -1,4 +1,4 @@
-//! Runs a command, and measures it apart from its children. Linux only.
+//! Runs a command, and measures it apart from the rest of the machine. Linux only.
 
 use anyhow::{Context, Result, ensure};
 use std::{
@@ -15,7 +15,8 @@ const TICKS_PER_SECOND: f64 = 100.0;
 pub struct Cost {
     pub wall: f64,
     pub own_cpu: f64,
-    pub children_cpu: f64,
+    /// Of every other process of the machine: clients, Hive, Docker.
+    pub others_cpu: f64,
     pub peak_memory: f64,
     pub output: String,
 }
@@ -37,9 +38,18 @@ impl Cost {
     }
 }
 
+/// The time that all cores together have not been idle.
+fn machine_cpu() -> Result<f64> {
+    let stat = fs::read_to_string("/proc/stat")?;
+    let ticks =
+        stat.split_whitespace().skip(1).take(7).map(str::parse).collect::<Result<Vec<f64>, _>>()?;
+    let (idle, waiting) = (ticks[3], ticks[4]);
+    Ok((ticks.iter().sum::<f64>() - idle - waiting) / TICKS_PER_SECOND)
+}
+
 /// Runs `command`, which must succeed.
 pub fn measure(command: &mut Command) -> Result<Cost> {
-    let began = Instant::now();
+    let (began, machine_before) = (Instant::now(), machine_cpu()?);
     let mut child =
         command.stdout(Stdio::piped()).spawn().with_context(|| format!("{command:?}"))?;
     let mut stdout = child.stdout.take().context("no pipe")?;
@@ -60,7 +70,7 @@ pub fn measure(command: &mut Command) -> Result<Cost> {
         }
         std::thread::sleep(Duration::from_millis(20));
     };
-    let fields = times.rsplit(") ").next().unwrap_or_default().split(' ').skip(11).take(4);
+    let fields = times.rsplit(") ").next().unwrap_or_default().split(' ').skip(11).take(2);
     let seconds = fields
         .map(|ticks| Ok(ticks.parse::<f64>()? / TICKS_PER_SECOND))
         .collect::<Result<Vec<_>>>()?;
@@ -69,7 +79,7 @@ pub fn measure(command: &mut Command) -> Result<Cost> {
     Ok(Cost {
         wall: wall.as_secs_f64(),
         own_cpu: seconds[0] + seconds[1],
-        children_cpu: seconds[2] + seconds[3],
+        others_cpu: machine_cpu()? - machine_before - seconds[0] - seconds[1],
         peak_memory,
         output,
     })

@@ -102,15 +102,14 @@ impl Path {
         &self.blocks[self.head_index()]
     }
 
-    /// Only proof-of-work blocks have a difficulty; an invalid head may have lost its own.
-    pub fn is_proof_of_work(&self, genesis: &Block) -> bool {
-        self.head().payload.is_none() && !genesis.difficulty.is_zero()
+    pub fn is_proof_of_work(&self) -> bool {
+        self.head().is_proof_of_work
     }
 
     /// What a client must fetch before it can give its verdict.
-    pub fn needed(&self, genesis: &Block) -> impl Iterator<Item = Needed<'_>> {
+    pub fn needed(&self) -> impl Iterator<Item = Needed<'_>> {
         let headers_suffice = matches!(self.expect, Expect::Reject { .. })
-            && (self.is_proof_of_work(genesis)
+            && (self.is_proof_of_work()
                 || self.blocks.iter().any(|block| block.may_raise(&JUDGEABLE_FROM_HEADERS)));
         let fetched = self.head_index() + usize::from(self.announce == Announce::Hash);
         self.blocks[..fetched].iter().map(move |block| Needed {

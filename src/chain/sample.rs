@@ -48,6 +48,7 @@ pub fn block(tag: u8, number: u64, letter: char) -> TestBlock {
         error_code: (letter == 'c').then_some(-32602),
         payload: Some(Payload::default()),
         forkchoice_version: 1,
+        is_proof_of_work: false,
     }
 }
 
@@ -68,12 +69,11 @@ pub fn path(tag: u8, shape: &str, rules: PathRules) -> Path {
     paths(&fixture(tag, shape), PathRules { min_blocks: 1, ..rules }).unwrap().remove(0).unwrap()
 }
 
-/// A path as a pre-merge fixture gives it, with its genesis.
-pub fn proof_of_work(shape: &str) -> (Path, Arc<Block>) {
+/// A path as an RLP fixture gives it.
+pub fn rlp_path(shape: &str, is_proof_of_work: bool) -> Path {
     let mut fixture = fixture(1, shape);
     for block in &mut fixture.blocks {
-        Arc::make_mut(block).payload = None;
+        *block = Arc::new(TestBlock { payload: None, is_proof_of_work, ..TestBlock::clone(block) });
     }
-    let genesis = Block { difficulty: U256::from(1), ..Block::clone(&genesis()) };
-    (paths(&fixture, DEFAULT_RULES).unwrap().remove(0).unwrap(), Arc::new(genesis))
+    paths(&fixture, DEFAULT_RULES).unwrap().remove(0).unwrap()
 }

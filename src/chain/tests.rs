@@ -1,5 +1,5 @@
 use super::{
-    sample::{BY_HASH, DEFAULT_RULES, block, fixture, genesis, hash, path, proof_of_work},
+    sample::{BY_HASH, DEFAULT_RULES, block, fixture, hash, path, rlp_path},
     *,
 };
 
@@ -55,6 +55,19 @@ fn skips_apply_in_order() {
         resolve("vS/vvS", three),
         [Err("path below --wirex-min-blocks"), Ok((3, Expect::Import))]
     );
+}
+
+#[test]
+fn every_undecodable_class_is_skipped() {
+    for name in [
+        "BlockException.RLP_STRUCTURES_ENCODING",
+        "TransactionException.TYPE_4_TX_CONTRACT_CREATION",
+    ] {
+        let mut fixture = fixture(1, "iS");
+        Arc::make_mut(&mut fixture.blocks[0]).exceptions = Some(format!("Other | {name}"));
+        let skip = paths(&fixture, DEFAULT_RULES).unwrap().remove(0).unwrap_err();
+        assert!(skip.to_string().starts_with("undecodable body: a client discards"));
+    }
 }
 
 #[test]
@@ -116,8 +129,8 @@ fn paths_that_multiply_are_refused() {
 
 #[test]
 fn what_must_cross_the_wire() {
-    let needs = |path: &Path, genesis: &Block| {
-        let needed = path.needed(genesis).map(|needed| if needed.with_body { 'B' } else { 'h' });
+    let needs = |path: &Path| {
+        let needed = path.needed().map(|needed| if needed.with_body { 'B' } else { 'h' });
         (needed.collect::<String>(), path.asserts_coverage())
     };
     let table = [
@@ -131,10 +144,11 @@ fn what_must_cross_the_wire() {
         ("vi", BY_HASH, "BB", true),
     ];
     for (shape, rules, needed, asserted) in table {
-        assert_eq!(needs(&path(1, shape, rules), &genesis()), (needed.into(), asserted), "{shape}");
+        assert_eq!(needs(&path(1, shape, rules)), (needed.into(), asserted), "{shape}");
     }
-    for (shape, needed) in [("vv", "BB"), ("vi", "hh")] {
-        let (path, genesis) = proof_of_work(shape);
-        assert_eq!(needs(&path, &genesis), (needed.into(), true), "{shape}");
+    for (shape, is_pre_merge, needed) in
+        [("vv", true, "BB"), ("vi", true, "hh"), ("vi", false, "BB")]
+    {
+        assert_eq!(needs(&rlp_path(shape, is_pre_merge)), (needed.into(), true), "{shape}");
     }
 }

@@ -90,6 +90,7 @@ pub fn report(
     began: Instant,
 ) -> Result<Review> {
     let mut review = Review::of(std::slice::from_ref(&places.results), gate.clone())?;
+    review.was_told_to_stop = ended.as_ref().is_ok_and(|ending| ending.wound_down.is_some());
     let has_gaps = !review.gaps.is_empty();
     review.gaps.extend(ended.as_ref().map_or_else(
         |why| Some(format!("{why:#}")),

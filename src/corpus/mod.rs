@@ -66,6 +66,11 @@ impl Listing {
         if listing.entries.iter().any(|entry| entry.fork.is_empty()) {
             listing.scan(rules)?;
         }
+        for format in
+            formats.iter().filter(|&&it| listing.entries.iter().all(|entry| entry.format != it))
+        {
+            listing.left_out.insert(format!("format {format}, which the input does not have"), 0);
+        }
         Ok(listing)
     }
 

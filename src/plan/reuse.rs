@@ -52,7 +52,7 @@ pub fn objection(path: &Path, head: BlockId, history: History) -> Option<Replace
     if path.expect != Expect::Import && target < head.number {
         return Some(Replace::RejectionBelowHead { target, head: head.number });
     }
-    let unfetched = path.needed(store.genesis()).find(|needed| {
+    let unfetched = path.needed().find(|needed| {
         let hash = &needed.block.hash;
         store.block(hash).is_some()
             && !served.covers(needed)
@@ -100,7 +100,7 @@ mod tests {
         let path = path(1, shape, DEFAULT_RULES);
         let mut store = Store::new("Osaka".parse().unwrap(), genesis(), BalMode::Withheld);
         store.switch_to(&path);
-        let fetched: HashSet<_> = path.needed(&genesis()).map(|needed| needed.block.hash).collect();
+        let fetched: HashSet<_> = path.needed().map(|needed| needed.block.hash).collect();
         let head = path.head().wire.id();
         Used {
             store,

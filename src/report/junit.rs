@@ -33,7 +33,7 @@ pub fn write(out: &mut dyn Write, review: &Review) -> Result<()> {
         Ok(())
     })?;
     // A reader that sees only this file must not take an unfinished run for green.
-    if !review.gaps.is_empty() && review.tally.red.is_empty() {
+    if !review.gaps.is_empty() && !review.was_told_to_stop {
         let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
         status.set_message(review.gaps.join("; "));
         suite.add_test_case(TestCase::new(INCOMPLETE, status));

@@ -79,6 +79,10 @@ pub struct Review {
     pub gaps: Vec<String>,
     /// Entries of the gate's lists that name no test.
     pub unmatched: Bucket,
+    /// Whether the gaps are only those that `-x` or the like asked for.
+    pub was_told_to_stop: bool,
+    /// The folders in which a test was judged.
+    tested: HashSet<PathBuf>,
 }
 
 impl Review {
@@ -86,8 +90,9 @@ impl Review {
     pub fn of(folders: &[PathBuf], gate: Arc<Gate>) -> Result<Review> {
         let (mut tally, mut gaps, mut records) = (Tally::default(), Vec::new(), Vec::new());
         let mut unmatched: BTreeSet<&String> = gate.entries().collect();
+        let mut tested = HashSet::new();
         for folder in folders {
-            let mut seen = HashSet::new();
+            let (mut seen, skipped_before) = (HashSet::new(), tally.count(Outcome::Skipped));
             let record = Record::read(folder, |result| {
                 ensure!(seen.insert(result.index), "it has two results for {}", result.name);
                 tally.add(&result, &gate);
@@ -96,6 +101,9 @@ impl Review {
                 }
                 Ok(())
             })?;
+            if seen.len() > tally.count(Outcome::Skipped) - skipped_before {
+                tested.insert(folder.clone());
+            }
             let planned = record.header.planned;
             if seen.len() != planned {
                 gaps.push(format!(
@@ -110,7 +118,7 @@ impl Review {
             bucket.add(entry);
             bucket
         });
-        Ok(Review { records, gate, tally, gaps, unmatched })
+        Ok(Review { records, gate, tally, gaps, unmatched, was_told_to_stop: false, tested })
     }
 
     /// The records of each run: those that split the same selection in the same way.
@@ -163,6 +171,11 @@ impl Review {
                 gaps.push(format!("the shards hold {planned} tests, but {selected} were selected"));
             }
             gaps.extend(missing);
+            if !self.tested.is_empty()
+                && !run.iter().any(|record| self.tested.contains(&record.folder))
+            {
+                gaps.push(format!("the run in {} tested nothing", run[0].folder.display()));
+            }
         }
         self.gaps.extend(gaps);
         Ok(())

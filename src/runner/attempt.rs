@@ -44,10 +44,7 @@ pub async fn attempt<'a>(
         }
         genesis_check.clone().transpose()?;
         connect(link, trace).await?;
-        let reused = path
-            .needed(&genesis.block)
-            .filter(|needed| link.peer.state().served.covers(needed))
-            .count();
+        let reused = path.needed().filter(|needed| link.peer.state().served.covers(needed)).count();
         // A client in a debugger may take any time to ask for a head.
         habits.fetches_heads |= config.is_attached;
         let mut judge = Judge::new(path, &genesis.block, config.options.timing(), *habits);

@@ -50,7 +50,7 @@ pub struct Calls<'a> {
 
 impl<'a> Calls<'a> {
     pub fn new(path: &'a Path, genesis: &Block, is_attached: bool) -> Calls<'a> {
-        let anchor = if path.is_proof_of_work(genesis) { B256::ZERO } else { genesis.hash };
+        let anchor = if path.is_proof_of_work() { B256::ZERO } else { genesis.hash };
         Calls { path, anchor, is_attached, began: Instant::now(), journal: Journal::default() }
     }
 

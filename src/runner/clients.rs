@@ -171,7 +171,7 @@ impl Clients {
         };
         let weight = if timed_out { TIMEOUT_WEIGHT } else { 1 };
         self.run.health(test, |health| health.failed_to_start(fork, weight, &message));
-        self.start_failures = (self.start_failures.0 + weight, message.clone());
+        self.start_failures = (self.start_failures.0 + 1, message.clone());
         Err(Trouble::unjudged(NO_CLIENT, message))
     }
 

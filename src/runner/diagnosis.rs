@@ -49,6 +49,11 @@ pub async fn diagnose(
         diagnosis.recurrence = Some(Recurrence::Reproducible);
         diagnosis.findings.push("It is reproducible: it failed on a fresh client.".into());
     }
+    if refuses_valid_block && path.head().payload.is_none() {
+        diagnosis
+            .findings
+            .push("Divergence: not sought, since an RLP fixture has no payloads.".into());
+    }
     if !probes.is_empty() && !run.health(test, |health| health.may_diagnose(cause)) {
         diagnosis.findings.push(format!(
             "Not diagnosed: a run tries at most {DIAGNOSES} failures of a client on fresh ones."

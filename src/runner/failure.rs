@@ -57,7 +57,7 @@ pub async fn examine(
     let test = trace.test;
     let mut result = TestResult::new(test, Outcome::Failed, cause.to_string(), "");
     let has_synced = cause != Cause::WrongGenesis;
-    let is_excused = run.gate.standing(&result).is_excused();
+    let is_excused = run.excuses(test);
     if has_synced && !run.config.is_attached && !is_excused {
         let diagnosis = trace.timed(DIAGNOSE, diagnose(cause, &scene, run, clients)).await?;
         result.recurrence = diagnosis.recurrence;

@@ -64,9 +64,14 @@ impl Health {
     }
 
     pub fn failed_to_start(&mut self, fork: &str, weight: u32, why: &str) {
-        self.start_failures += weight;
-        if let Some(failures) = self.start_failures_by_fork.entry(fork.into()).or_insert(Some(0)) {
-            *failures += weight;
+        let has_started = self.quickest_ports.is_some();
+        match self.start_failures_by_fork.entry(fork.into()).or_insert(Some(0)) {
+            // Forks that a working client lacks say nothing of the others.
+            Some(failures) if has_started => *failures += weight,
+            on_fork => {
+                on_fork.iter_mut().for_each(|failures| *failures += weight);
+                self.start_failures += weight;
+            }
         }
         self.last_start_failure = why.into();
     }
@@ -153,7 +158,7 @@ mod tests {
             health.failed_to_start("Bogota", 1, "why");
         }
         assert!(health.allows_start("Bogota").is_err());
-        for _ in FORK_START_FAILURES..CLIENT_START_FAILURES {
+        for _ in 0..CLIENT_START_FAILURES {
             assert!(health.allows_start("Osaka").is_ok());
             health.failed_to_start("Osaka", 1, "why");
         }

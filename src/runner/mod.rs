@@ -152,6 +152,11 @@ impl Run {
         self.health(test, |health| health.started(&test.entry.fork, port_wait));
     }
 
+    /// Whether a failure of the test would leave the run green.
+    fn excuses(&self, test: &Test) -> bool {
+        self.gate.standing(&TestResult::new(test, Outcome::Failed, "", "")).is_excused()
+    }
+
     fn should_start_ahead(&self) -> bool {
         self.config.start_ahead
             && lock(&self.idleness).as_mut().is_some_and(Idleness::has_spare_cpu)

@@ -124,9 +124,12 @@ impl Worker {
             .await
             .map_err(Trouble::widen)?;
         let (verdict, calls) = attempt(&mut node, path, config, trace).await;
-        self.run.health(test, |health| {
-            health.judged(path, &verdict, calls.began.elapsed(), node.habits.fetches_heads)
-        });
+        if verdict.is_ok() || !self.run.excuses(test) {
+            let took = calls.began.elapsed();
+            self.run.health(test, |health| {
+                health.judged(path, &verdict, took, node.habits.fetches_heads)
+            });
+        }
         let (spoiled_by, verdict) = match verdict {
             Ok(()) => (None, Ok(())),
             Err(Trouble::Failed(failure)) => {

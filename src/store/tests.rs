@@ -146,4 +146,15 @@ fn status_names_the_current_head_and_notices_differences() {
     let fork_id = ForkId { checksum: [0; 4].into(), next: 0 };
     let theirs = Status { network_id: 5, genesis: B256::ZERO, fork_id, ..ours };
     assert_eq!(store.status_mismatches(&theirs, 69).len(), 4);
+    assert_eq!(store.genesis().hash, hash(0, 0));
+}
+
+#[test]
+fn a_client_may_be_on_either_side_of_a_transition() {
+    for network in ["BerlinToLondonAt5", "PragueToOsakaAtTime15k"].map(|it| it.parse().unwrap()) {
+        let store = Store::new(network, genesis(), BalMode::Served);
+        let head = Block { number: 5, timestamp: 15_000, ..Block::default() };
+        let ahead = Status { fork_id: ForkId::at(network, &genesis(), &head), ..store.status(69) };
+        assert_eq!(store.status_mismatches(&ahead, 69), [""; 0]);
+    }
 }

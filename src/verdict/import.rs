@@ -28,7 +28,7 @@ impl Judge<'_> {
                 let label = if self.call == Call::Latest { "latest" } else { "canonical" };
                 match checks::canonical(self.goal(), label, block) {
                     // Without a `VALID` to go by, the chain may become canonical a little later.
-                    Err(_) if self.is_proof_of_work() && now < until => {
+                    Err(_) if self.path.is_proof_of_work() && now < until => {
                         pause.again(now);
                         self.call(self.call, pause.due, State::Verifying { until, pause })
                     }
@@ -55,7 +55,7 @@ impl Judge<'_> {
         until: Duration,
         mut pause: Backoff,
     ) -> Step {
-        if self.is_proof_of_work() {
+        if self.path.is_proof_of_work() {
             self.notes.push(format!(
                 "The forkchoice update for the proof-of-work head answered {status}"
             ));

@@ -142,7 +142,7 @@ impl<'a> Judge<'a> {
             goal: path.head_index(),
             state: State::Start,
             pacing: None,
-            needed: path.needed(genesis).collect(),
+            needed: path.needed().collect(),
             habits,
             call: Call::Latest,
             busy: None,
@@ -207,10 +207,6 @@ impl<'a> Judge<'a> {
 
     fn awaits_rejection(&self) -> bool {
         self.path.expect != Expect::Import && !self.is_on_parent()
-    }
-
-    fn is_proof_of_work(&self) -> bool {
-        self.path.is_proof_of_work(self.genesis)
     }
 
     /// The call whose answer can be `INVALID`.
@@ -304,7 +300,7 @@ impl<'a> Judge<'a> {
                 "claims a wrong hash, though every payload hashes to its blockHash, for the head",
             ),
             // Some clients call a proof-of-work head that they hold invalid.
-            _ if self.is_proof_of_work() => Ok(None),
+            _ if self.path.is_proof_of_work() => Ok(None),
             _ if self.is_on_parent() => fail(
                 Cause::ValidParentRejected,
                 "rejected the valid parent of the first invalid block,",

@@ -36,7 +36,7 @@ impl Judge<'_> {
         let note = checks::latest_valid_hash(
             status.latest_valid_hash,
             expected.id(),
-            self.last_valid().is_none() || self.is_proof_of_work(),
+            self.last_valid().is_none() || self.path.is_proof_of_work(),
             |hash| blocks().find(|block| block.hash == hash).map(|block| block.number),
         )?;
         self.notes.push(note);

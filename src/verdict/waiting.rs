@@ -33,12 +33,12 @@ impl Judge<'_> {
         let all_served = self.needed.is_empty() && !self.is_on_parent();
         // A probe by forkchoice update could restart a download, so it waits for the end of it.
         let is_syncing = all_served || (wire.has_asked && self.path.announce == Announce::Payload);
-        let probes = is_syncing && !self.awaits_rejection() && !self.is_proof_of_work();
+        let probes = is_syncing && !self.awaits_rejection() && !self.path.is_proof_of_work();
         let may_ignore_head = self.path.announce == Announce::Hash
             && !self.habits.fetches_heads
             && !self.is_on_parent();
         let head_fetched = wire.served.headers.contains(&self.goal().hash);
-        let interval = if self.is_proof_of_work() {
+        let interval = if self.path.is_proof_of_work() {
             self.timing.pre_merge_announce_interval
         } else {
             self.timing.announce_interval

@@ -32,6 +32,7 @@ pub enum Fault {
     IgnoresFirstAnnouncement,
     BusyOnce,
     FailsForkchoice,
+    HasNoLatest,
     // In ports, HTTP and the process, on either backend.
     Hangs,
     Crashes,

@@ -35,6 +35,7 @@ pub fn alter(fault: Fault, call: &Call, test: &Test, answer: Answer) -> Answer {
         (Fault::WrongErrorCode, Call::NewPayload(_), Err(_)) => error(-32603, "internal error"),
         (Fault::NoErrorCode, Call::NewPayload(_), Err(_)) => Ok(call.status("INVALID", None)),
         (Fault::StaysSyncing | Fault::RejectsAfterSync, Call::BlockByHash(_), _) => Ok(Value::Null),
+        (Fault::HasNoLatest, Call::BlockByNumber(None), _) => Ok(Value::Null),
         (Fault::WrongStateRoot, Call::BlockByNumber(_), Ok(mut block)) => {
             block["stateRoot"] = json!(B256::repeat_byte(0x11));
             Ok(block)

@@ -17,8 +17,9 @@ use std::{
     path::{Path, PathBuf},
     process::Stdio,
     sync::atomic::{AtomicU64, Ordering},
+    time::Duration,
 };
-use tokio::process::Command;
+use tokio::{process::Command, time::timeout};
 use tokio_util::task::TaskTracker;
 
 use self::{keeper::Keeper, workspace::Workspace};
@@ -26,6 +27,10 @@ use super::{Address, Client, Instance, Launcher, MAX_LOG_BYTES};
 use crate::setup::Setup;
 
 pub use self::geth::NAME as GETH;
+
+/// A process of another user cannot be killed, and must not hold up the run.
+const KILL_TIMEOUT: Duration = Duration::from_secs(10);
+const SURVIVED: &str = "a client's process has survived SIGKILL";
 
 enum Program {
     Geth(PathBuf),
@@ -118,8 +123,7 @@ impl Launcher for Local {
 
     async fn shutdown(&self) -> Result<()> {
         self.tasks.close();
-        self.tasks.wait().await;
-        Ok(())
+        timeout(KILL_TIMEOUT, self.tasks.wait()).await.context(SURVIVED)
     }
 }
 
@@ -166,7 +170,6 @@ impl Instance for Process {
 
     async fn stop(self: Box<Self>) -> Result<()> {
         self.keeper.release().await?;
-        self.exit.await;
-        Ok(())
+        timeout(KILL_TIMEOUT, self.exit).await.map(drop).context(SURVIVED)
     }
 }

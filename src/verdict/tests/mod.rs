@@ -78,13 +78,12 @@ fn by_hash(shape: &str) -> Play {
 }
 
 fn proof_of_work(shape: &str) -> Play {
-    let (path, genesis) = sample::proof_of_work(shape);
-    Play { path, genesis, ..play(shape) }
+    Play { path: sample::rlp_path(shape, true), ..play(shape) }
 }
 
 /// A post-merge RLP fixture.
 fn plain(shape: &str) -> Play {
-    Play { genesis: sample::genesis(), ..proof_of_work(shape) }
+    Play { path: sample::rlp_path(shape, false), ..play(shape) }
 }
 
 impl Play {
