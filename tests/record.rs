@@ -282,7 +282,8 @@ fn evidence_is_bounded_and_known_failures_leave_room_for_new_ones() {
             "run -q --client geth --input {input} --results out --known-failures known.txt"
         ))
         .exits(1)
-        .says("Failures without evidence: 60; a run keeps at most 500 folders");
+        .says("Failures without evidence: 60; a run keeps at most 500 folders")
+        .says("(1 client start");
     let kept: Vec<_> =
         sandbox.results("out").into_values().map(|it| it.evidence.is_some()).collect();
     assert_eq!(kept, [vec![true; 250], vec![false; 50], vec![true; 250], vec![false; 10]].concat());

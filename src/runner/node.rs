@@ -30,7 +30,10 @@ use crate::{
     setup::Setup,
     store::{BalMode, Store},
     text::{Excerpt, one_line},
-    verdict::{Habits, failure::Failure},
+    verdict::{
+        Habits,
+        failure::{Cause, Failure},
+    },
 };
 
 const HEAD_LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
@@ -153,6 +156,10 @@ impl Node {
         config: &Config,
         trace: &mut Trace<'_>,
     ) -> Result<(), Replace> {
+        // A fresh client would have the same wrong genesis.
+        if matches!(self.genesis_check, Some(Err(Failure { cause: Cause::WrongGenesis, .. }))) {
+            return Ok(());
+        }
         let lookup = self
             .link
             .rpc
