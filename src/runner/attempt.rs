@@ -28,6 +28,7 @@ pub async fn attempt<'a>(
     node: &mut Node,
     path: &'a Path,
     config: &Config,
+    is_known_failure: bool,
     trace: &mut Trace<'_>,
 ) -> (Result<(), Trouble>, Calls<'a>) {
     let Node { instance, setup, link, genesis_check, handed, habits, .. } = node;
@@ -48,6 +49,7 @@ pub async fn attempt<'a>(
         // A client in a debugger may take any time to ask for a head.
         habits.fetches_heads |= config.is_attached;
         let mut judge = Judge::new(path, &genesis.block, config.options.timing(), *habits);
+        judge.is_known_failure = is_known_failure;
         let mut on_call = |call| {
             handed.extend(if let Call::NewPayload(index) = call {
                 Some(path.blocks()[index].wire.hash)

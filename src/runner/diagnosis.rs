@@ -95,7 +95,7 @@ async fn retry(
     earlier: &[Test],
     config: &Config,
 ) -> (Option<Recurrence>, String) {
-    match attempt(node, path, config, &mut Trace::muted(test)).await.0 {
+    match attempt(node, path, config, false, &mut Trace::muted(test)).await.0 {
         Err(Trouble::Failed(again)) => (
             Some(Recurrence::Reproducible),
             format!("It is reproducible: it also fails on a fresh client ({}).", again.cause),

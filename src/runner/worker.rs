@@ -123,8 +123,9 @@ impl Worker {
             .for_path(path, &case.genesis, is_isolated, trace)
             .await
             .map_err(Trouble::widen)?;
-        let (verdict, calls) = attempt(&mut node, path, config, trace).await;
-        if verdict.is_ok() || !self.run.excuses(test) {
+        let is_excused = self.run.excuses(test);
+        let (verdict, calls) = attempt(&mut node, path, config, is_excused, trace).await;
+        if verdict.is_ok() || !is_excused {
             let took = calls.began.elapsed();
             self.run.health(test, |health| {
                 health.judged(path, &verdict, took, node.habits.fetches_heads)

@@ -125,6 +125,8 @@ pub struct Judge<'a> {
     /// What has yet to be seen served.
     needed: Vec<Needed<'a>>,
     habits: Habits,
+    /// Whether the gate expects this test to fail.
+    pub is_known_failure: bool,
     /// The call in flight; while geth refuses it as busy, since when, and the next pause.
     call: Call,
     busy: Option<(Duration, Backoff)>,
@@ -144,6 +146,7 @@ impl<'a> Judge<'a> {
             pacing: None,
             needed: path.needed().collect(),
             habits,
+            is_known_failure: false,
             call: Call::Latest,
             busy: None,
             last_status: None,

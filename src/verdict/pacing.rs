@@ -8,7 +8,7 @@ const QUICK_READ: Duration = Duration::from_millis(1);
 /// The first pause before an announcement that the client may have dropped is repeated.
 const FIRST_REPEAT: Duration = Duration::from_millis(25);
 /// The first pause before a client that is syncing a valid chain is asked for its verdict. That
-/// shows a rejection early, and wakes geth when its downloader has missed a new head.
+/// wakes geth when its downloader has missed a new head, and shows a known rejection early.
 const FIRST_PROBE: Duration = Duration::from_millis(50);
 
 /// The user's timing options.
@@ -140,8 +140,9 @@ impl Pacing {
         }
     }
 
-    pub fn start_probing(&mut self, now: Duration) {
-        self.probe.get_or_insert(Backoff::start(now, FIRST_PROBE, self.interval));
+    pub fn allow_probes(&mut self, now: Duration, allowed: bool) {
+        self.probe =
+            allowed.then(|| self.probe.unwrap_or(Backoff::start(now, FIRST_PROBE, self.interval)));
     }
 
     pub fn head_fetched(&mut self) {

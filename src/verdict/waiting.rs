@@ -31,9 +31,11 @@ impl Judge<'_> {
     ) -> Step {
         let reads_by_naming = self.awaits_rejection() && self.path.announce == Announce::Hash;
         let all_served = self.needed.is_empty() && !self.is_on_parent();
-        // A probe by forkchoice update could restart a download, so it waits for the end of it.
-        let is_syncing = all_served || (wire.has_asked && self.path.announce == Announce::Payload);
-        let probes = is_syncing && !self.awaits_rejection() && !self.path.is_proof_of_work();
+        // While blocks are missing, the head's payload cannot execute. Later it could, at the same
+        // time as the sync executes it, which has hung ethrex: a risk only for a known failure to take.
+        let is_safe = wire.has_asked && self.path.announce == Announce::Payload;
+        let probes =
+            !self.awaits_rejection() && if all_served { self.is_known_failure } else { is_safe };
         let may_ignore_head = self.path.announce == Announce::Hash
             && !self.habits.fetches_heads
             && !self.is_on_parent();
@@ -63,9 +65,7 @@ impl Judge<'_> {
         if all_served {
             pacing.all_served(now, self.habits);
         }
-        if probes {
-            pacing.start_probing(now);
-        }
+        pacing.allow_probes(now, probes);
         // Only a read that began after the limit ends the wait: a call can block for long.
         let (limit, deadline) = pacing.deadline();
         let read_began =

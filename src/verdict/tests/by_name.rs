@@ -32,7 +32,7 @@ fn updates_give_the_verdict_and_back_off() {
     stuck
         .with(answering(Forkchoice(0), 1..NEVER, invalid(B256::ZERO)))
         .fails(Cause::ValidChainRejected, "forkchoiceUpdated")
-        .at(52);
+        .at(3000);
 }
 
 #[test]

@@ -44,6 +44,7 @@ struct Play {
     knows_at: u64,
     /// How long each call takes.
     latency: u64,
+    is_known_failure: bool,
     habits: Habits,
 }
 
@@ -69,6 +70,7 @@ fn play(shape: &str) -> Play {
         serves_bodies: true,
         knows_at: 4,
         latency: 0,
+        is_known_failure: false,
         habits: Habits::default(),
     }
 }
@@ -112,6 +114,7 @@ impl Play {
     /// `fault` replaces the answers for which it has one.
     fn with(self, fault: impl Fn(u64, Call) -> Option<Reply>) -> Played {
         let mut judge = Judge::new(&self.path, &self.genesis, self.timing, self.habits);
+        judge.is_known_failure = self.is_known_failure;
         let (mut now, mut answer, mut served) = (0, None, Served::default());
         let (mut calls, mut redials, mut phases) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..100_000 {

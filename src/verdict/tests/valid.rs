@@ -43,6 +43,20 @@ fn a_late_refusal_is_found_by_asking_without_an_update() {
 }
 
 #[test]
+fn a_head_that_could_execute_is_sent_early_only_for_a_known_failure() {
+    let payloads = |is_known_failure| {
+        Play { is_known_failure, serves_at: 60, knows_at: 400, ..play("vS") }
+            .honestly()
+            .passes()
+            .times(NewPayload(1))
+    };
+    assert_eq!(payloads(false), [0, 55]);
+    assert_eq!(payloads(true), [0, 55, 155, 355]);
+    let by_name = Play { serves_at: 400, knows_at: 400, ..by_hash("v") };
+    assert_eq!(by_name.honestly().passes().times(Forkchoice(0)), [0, 401]);
+}
+
+#[test]
 fn announcements_come_early_only_while_nothing_was_asked() {
     let updates = |asks_at| {
         let played =
@@ -155,6 +169,8 @@ fn a_busy_syncer_is_asked_again_quickly_but_not_for_ever() {
         .with(answering(Forkchoice(1), 0..NEVER, busy()))
         .fails(Cause::RpcError, "reorging")
         .at(60_010);
+    let timing = Timing { sync_timeout: Duration::from_millis(60), ..play("vS").timing };
+    Play { timing, ..play("vS") }.with(answering(Forkchoice(1), 0..NEVER, busy())).at(60);
     play("vS")
         .with(answering(NewPayload(1), 0..1, busy()))
         .fails(Cause::RpcError, "engine_newPayload failed");
