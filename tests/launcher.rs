@@ -214,3 +214,16 @@ fn what_does_not_resolve_fails_the_build() {
         assert!(!bench.prepare(&[argument]).status.success(), "{argument:?}");
     }
 }
+
+#[test]
+fn the_manifest_loads_alone_as_in_the_images_dependency_layer() {
+    let folder = tempfile::tempdir().unwrap();
+    let manifest = folder.path().join("Cargo.toml");
+    std::fs::write(&manifest, include_str!("../Cargo.toml")).unwrap();
+    std::fs::create_dir(folder.path().join("src")).unwrap();
+    std::fs::write(folder.path().join("src/lib.rs"), "").unwrap();
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["metadata", "--no-deps", "--format-version=1", "--manifest-path"]).arg(manifest);
+    let output = cargo.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
