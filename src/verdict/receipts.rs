@@ -133,6 +133,33 @@ mod tests {
     }
 
     #[test]
+    fn a_receipts_bloom_is_that_of_its_logs() {
+        let receipt = Receipt { logs: vec![Log::empty()], ..Receipt::default() };
+        assert!(receipt.bloom().contains_log(&Log::empty()));
+        let twice = block(
+            ordered_trie_root_encoded(&[receipt.encode(), receipt.encode()]),
+            receipt.bloom(),
+        );
+        assert_eq!(
+            check(&twice, Fork::named("Osaka").unwrap(), Some(&[receipt.clone(), receipt])),
+            Ok(())
+        );
+    }
+
+    #[test]
+    fn a_state_root_takes_the_place_of_the_status_unless_it_is_empty() {
+        let outcome = |root: &[u8]| {
+            let receipt = Receipt {
+                root: Some(root.to_vec().into()),
+                status: Some(U8::ONE),
+                ..Receipt::default()
+            };
+            rlp::items(&receipt.encode()).unwrap()[0].to_vec()
+        };
+        assert_eq!([outcome(&[]), outcome(&[7])], [[1], [7]]);
+    }
+
+    #[test]
     fn before_byzantium_the_root_is_checked_only_if_the_client_kept_its_parts() {
         let passes = |root| {
             check(

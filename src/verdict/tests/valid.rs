@@ -189,4 +189,5 @@ fn other_errors_fail_at_once() {
         assert!(cause.spoils_client());
     }
     assert!(!Cause::ValidChainRejected.spoils_client());
+    assert_eq!(Cause::ValidChainRejected.to_string(), "valid chain rejected");
 }
