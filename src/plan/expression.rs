@@ -103,7 +103,18 @@ mod tests {
     #[test]
     fn mistakes_and_deep_nesting_are_refused() {
         let nested = |depth| format!("{}t{}", "(".repeat(depth), ")".repeat(depth));
-        for text in ["t t", "t and", "(t", "t)", "or t", &nested(65), &("not ".repeat(65) + "t")] {
+        for text in [
+            "t t",
+            "t and",
+            "(t",
+            "t)",
+            "or t",
+            "and",
+            "or",
+            ")",
+            &nested(65),
+            &("not ".repeat(65) + "t"),
+        ] {
             assert!(evaluate(text).is_err(), "{text}");
         }
         assert_eq!(evaluate(&nested(64)), Ok(true));
