@@ -129,6 +129,8 @@ impl Peer {
             .await
             .with_context(|| format!("cannot dial {}", self.address))?;
         stream.set_nodelay(true)?;
+        // Frees the client's port as soon as it has stopped.
+        stream.set_zero_linger()?;
         let mut link = Link::dial(stream, self.key, &self.remote_key).await?;
         let ours = Hello::offering(&self.versions);
         let theirs = link.greet(&ours, &self.key).await?;

@@ -27,6 +27,8 @@ impl Connection {
         let connecting = tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(address));
         let stream = connecting.await.ok().context("connecting timed out")??;
         stream.set_nodelay(true)?;
+        // Otherwise a stopped client's port stays taken for a minute, and quick starts use them all up.
+        stream.set_zero_linger()?;
         let (sender, driver) = http1::handshake(TokioIo::new(stream)).await?;
         Ok(Connection {
             sender,
