@@ -188,6 +188,9 @@ impl Node {
     }
 
     pub async fn stop(self) {
+        // The side that closes first keeps its port taken. Connections close when their tasks next run.
+        drop(self.link);
+        tokio::task::yield_now().await;
         stop(self.instance).await;
         drop(self.slot);
     }
