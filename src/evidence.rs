@@ -112,12 +112,9 @@ impl Evidence {
         let (max_folders, max_bytes) =
             if is_excused { (MAX_FOLDERS / 2, MAX_BYTES / 2) } else { (MAX_FOLDERS, MAX_BYTES) };
         let mut used = lock(&self.used);
-        let fixtures =
-            scene.earlier.iter().chain([&scene.test]).filter_map(|test| test.entry.found());
-        if used.folders >= max_folders
-            || used.bytes + fixtures.map(|found| found.bytes.end - found.bytes.start).sum::<u64>()
-                > max_bytes
-        {
+        let bytes: u64 =
+            scene.earlier.iter().chain([&scene.test]).map(|test| test.entry.size()).sum();
+        if used.folders >= max_folders || used.bytes + bytes > max_bytes {
             return Ok(None);
         }
         let relative = Path::new(FOLDER).join(folder_name(&scene.test));

@@ -50,6 +50,11 @@ impl Entry {
         if let Reading::Found(found) = &self.reading { Some(found) } else { None }
     }
 
+    /// The bytes that the fixture takes in its file; 0 if it was not found there.
+    pub fn size(&self) -> u64 {
+        self.found().map_or(0, |found| found.bytes.end - found.bytes.start)
+    }
+
     pub fn network(&self) -> Option<Network> {
         self.fork.parse().ok()
     }

@@ -22,7 +22,7 @@ const MAX_UNIT_COST: u64 = 5000;
 pub type Unit = Vec<Test>;
 
 fn test_cost(test: &Test) -> u64 {
-    1 + test.entry.found().map_or(0, |found| (found.bytes.end - found.bytes.start) / BYTES_PER_COST)
+    1 + test.entry.size() / BYTES_PER_COST
 }
 
 /// An estimate of how long a unit takes.

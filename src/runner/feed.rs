@@ -45,10 +45,6 @@ pub struct Feed {
     remaining: usize,
 }
 
-fn size(test: &Test) -> u64 {
-    test.entry.found().map_or(0, |found| found.bytes.end - found.bytes.start)
-}
-
 impl Feed {
     pub async fn open(unit: Unit, rules: PathRules) -> Result<Feed> {
         let first = unit.first().context("a unit is never empty")?.entry.clone();
@@ -90,7 +86,7 @@ impl Feed {
             && let Some(reading) = self.reading.take().or_else(|| self.read_batch())
         {
             self.ready = reading.await?;
-            if self.ready.iter().all(|(test, _)| size(test) < LARGE_BYTES) {
+            if self.ready.iter().all(|(test, _)| test.entry.size() < LARGE_BYTES) {
                 self.reading = self.read_batch();
             }
         }
@@ -99,9 +95,11 @@ impl Feed {
 
     fn read_batch(&mut self) -> Option<JoinHandle<Batch>> {
         let mut batch = vec![self.unread.pop_front()?];
-        let mut bytes = size(&batch[0]);
-        while let Some(test) = self.unread.pop_front_if(|test| bytes + size(test) <= BATCH_BYTES) {
-            bytes += size(&test);
+        let mut bytes = batch[0].entry.size();
+        while let Some(test) =
+            self.unread.pop_front_if(|test| bytes + test.entry.size() <= BATCH_BYTES)
+        {
+            bytes += test.entry.size();
             batch.push(test);
         }
         let (genesis, rules) = (self.genesis.clone(), self.rules);
