@@ -29,7 +29,7 @@ pub enum Replace {
         "Deep reorg: the chain would reorg the client by {0} blocks, more than {MAX_REORG_DEPTH}"
     )]
     DeepReorg(u64),
-    /// nethermind drops idle peers, and then refuses their address for minutes.
+    /// nethermind drops idle peers, and outside Hive then refuses their address for minutes.
     #[error("The client has dropped the peer, and a redial failed: {0}")]
     PeerRefused(String),
     #[error("The peer holds more than {} MiB of earlier chains", MAX_STORE_BYTES >> 20)]

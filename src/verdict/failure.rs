@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::rpc::types::RpcError;
+
 /// What went wrong, coarsely enough to group failures by.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Cause {
@@ -79,8 +81,7 @@ impl Failure {
     }
 
     /// The failure of a call that should have had a result.
-    pub fn of_call(method: &str, error: &crate::rpc::types::RpcError) -> Failure {
-        use crate::rpc::types::RpcError;
+    pub fn of_call(method: &str, error: &RpcError) -> Failure {
         let cause = match error {
             RpcError::Refused(_) => Cause::RpcError,
             RpcError::Malformed(_) => Cause::BadAnswer,

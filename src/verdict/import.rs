@@ -20,8 +20,11 @@ impl Judge<'_> {
         block: Option<BlockSummary>,
         wire: Wire,
     ) -> Step {
+        // nethermind shows a payload that it has only stored. A probe must not make that count sooner.
+        let probe_lead = self.pacing.as_ref().map_or(Duration::ZERO, |it| it.probe_lead(now));
+        let is_premature = !probe_lead.is_zero() && !self.needed.is_empty();
         match self.state {
-            State::Reading { began } if block.is_none() => {
+            State::Reading { began } if block.is_none() || is_premature => {
                 self.await_sync(now, Some((Due::Read, began)), wire)
             }
             State::Verifying { until, mut pause } => {
@@ -38,12 +41,11 @@ impl Judge<'_> {
                 }
             }
             _ => {
-                let pause = Backoff::start(now, FIRST_PAUSE, CONFIRM_PAUSE);
-                self.call(
-                    Call::Forkchoice(self.goal),
-                    now,
-                    State::Confirming { until: now + CONFIRM_PATIENCE, pause },
-                )
+                let state = State::Confirming {
+                    patience: CONFIRM_PATIENCE.saturating_add(probe_lead),
+                    pause: FIRST_PAUSE,
+                };
+                self.call(Call::Forkchoice(self.goal), now, state)
             }
         }
     }
@@ -52,27 +54,28 @@ impl Judge<'_> {
         &mut self,
         now: Duration,
         status: &PayloadStatus,
-        until: Duration,
-        mut pause: Backoff,
+        patience: Duration,
+        pause: Duration,
     ) -> Step {
+        let verifying = State::Verifying {
+            until: now + patience,
+            pause: Backoff::start(now, FIRST_PAUSE, CONFIRM_PAUSE),
+        };
         if self.path.is_proof_of_work() {
             self.notes.push(format!(
                 "The forkchoice update for the proof-of-work head answered {status}"
             ));
-            return self.call(
-                Call::BlockByNumber(self.goal),
-                now,
-                State::Verifying { until, pause },
-            );
+            return self.call(Call::BlockByNumber(self.goal), now, verifying);
         }
         let cause = match status.status {
-            Status::Valid => {
-                return self.call(Call::Latest, now, State::Verifying { until, pause });
-            }
-            Status::Syncing if now < until => {
-                let at = pause.due.max(now);
-                pause.again(at);
-                return self.call(self.call, at, State::Confirming { until, pause });
+            Status::Valid => return self.call(Call::Latest, now, verifying),
+            Status::Syncing if !patience.is_zero() => {
+                let pause = pause.min(patience);
+                let state = State::Confirming {
+                    patience: patience - pause,
+                    pause: (2 * pause).min(CONFIRM_PAUSE),
+                };
+                return self.call(self.call, now + pause, state);
             }
             Status::Syncing | Status::Accepted => Cause::HeadNotConfirmed,
             _ if self.is_on_parent() => Cause::ValidParentRejected,

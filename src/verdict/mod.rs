@@ -94,9 +94,10 @@ enum State {
         began: Duration,
     },
     Probing,
+    /// `patience` is the sum of the pauses still to come: the time in calls is not counted.
     Confirming {
-        until: Duration,
-        pause: Backoff,
+        patience: Duration,
+        pause: Duration,
     },
     Verifying {
         until: Duration,
@@ -261,8 +262,8 @@ impl<'a> Judge<'a> {
         self.last_status = Some(status.clone());
         let finished = match std::mem::replace(&mut self.state, State::Idle) {
             State::ErrorCode(code) => return self.on_error_code(code, Ok(status)),
-            State::Confirming { until, pause } => {
-                return self.on_confirmation(now, &status, until, pause);
+            State::Confirming { patience, pause } => {
+                return self.on_confirmation(now, &status, patience, pause);
             }
             State::CheckingParent { until, is_last } => {
                 return self.on_parent_status(now, &status, until, is_last);

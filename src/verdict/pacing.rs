@@ -102,6 +102,8 @@ pub(super) struct Pacing {
     /// Whether a read since everything was served has found no verdict.
     has_read_in_vain: bool,
     probe: Option<Backoff>,
+    /// When the head would have been sent again, had no probe come before.
+    probed_ahead_of: Duration,
     early: Backoff,
     announce_at: Duration,
 }
@@ -126,6 +128,7 @@ impl Pacing {
             read: Backoff::start(now, read_interval, read_interval),
             has_read_in_vain: false,
             probe: None,
+            probed_ahead_of: Duration::ZERO,
             early: Backoff::start(now, FIRST_REPEAT, interval),
             announce_at: now.saturating_add(interval),
         }
@@ -143,6 +146,11 @@ impl Pacing {
     pub fn allow_probes(&mut self, now: Duration, allowed: bool) {
         self.probe =
             allowed.then(|| self.probe.unwrap_or(Backoff::start(now, FIRST_PROBE, self.interval)));
+    }
+
+    /// By how much a probe has brought the head earlier than the next regular announcement.
+    pub fn probe_lead(&self, now: Duration) -> Duration {
+        self.probed_ahead_of.saturating_sub(now)
     }
 
     pub fn head_fetched(&mut self) {
@@ -194,7 +202,10 @@ impl Pacing {
                 self.has_read_in_vain |= self.served_at.is_some();
                 self.read.again(now);
             }
-            Due::Probe => self.probe.iter_mut().for_each(|probe| probe.again(now)),
+            Due::Probe => {
+                self.probed_ahead_of = self.announce_at;
+                self.probe.iter_mut().for_each(|probe| probe.again(now));
+            }
             Due::EarlyAnnouncement => self.early.again(now),
             Due::Announcement => {
                 self.announce_at = now.saturating_add(self.interval);

@@ -124,10 +124,30 @@ fn the_confirmation_must_become_valid() {
     assert_eq!(waited.times(Forkchoice(1))[..5], [0, 5, 7, 11, 19]);
     confirming(NEVER, status(Status::Syncing))
         .fails(Cause::HeadNotConfirmed, "answered SYNCING, not VALID")
-        .at(4515);
+        .at(4505);
     confirming(6, status(Status::Accepted)).fails(Cause::HeadNotConfirmed, "ACCEPTED");
     confirming(6, invalid(B256::ZERO))
         .fails(Cause::ValidChainRejected, "confirming forkchoice update");
+}
+
+#[test]
+fn slow_answers_do_not_use_up_the_confirmations_patience() {
+    let busy_executor = Play { latency: 500, ..play("vS") };
+    busy_executor.with(answering(Forkchoice(1), 0..11_000, status(Status::Syncing))).passes();
+}
+
+#[test]
+fn a_head_that_a_probe_left_with_the_client_gets_no_less_time() {
+    let stores_payloads = |knows_at| {
+        let stored = block(hash(1, 2), B256::ZERO);
+        Play { serves_at: 1000, knows_at, ..play("vS") }.with(answering(
+            BlockByHash(1),
+            56..NEVER,
+            stored,
+        ))
+    };
+    assert_eq!(stores_payloads(7500).passes().times(Forkchoice(1))[..2], [0, 1001]);
+    stores_payloads(NEVER).fails(Cause::HeadNotConfirmed, "SYNCING").at(7500);
 }
 
 #[test]
