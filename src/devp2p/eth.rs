@@ -190,8 +190,13 @@ impl Request {
                 .map(|Triple::<u64, _>(id, _first, hashes)| (id, Query::Receipts(hashes))),
             GET_RECEIPTS => hashes(Query::Receipts),
             GET_BALS if version >= 71 => hashes(Query::Bals),
-            GET_CELLS if version >= 72 => decode_exact(payload)
-                .map(|Triple::<_, FixedBytes<16>>(id, hashes, _mask)| (id, Query::Cells(hashes))),
+            GET_CELLS if version >= 72 => {
+                match decode_exact::<Triple<_, FixedBytes<16>>>(payload) {
+                    Ok(Triple(id, hashes, _mask)) => Ok((id, Query::Cells(hashes))),
+                    // Clients follow different drafts of it, and no sync depends on it.
+                    Err(_) => return Ok(None),
+                }
+            }
             _ => return Ok(None),
         }?;
         Ok(Some(Request { query, request_id, message_id: message.id, version }))

@@ -229,6 +229,8 @@ fn later_versions_change_shapes() {
     assert_eq!(answer(eth::GET_BALS, &hex!("c201c0"), 71).unwrap(), hex!("c201c0"));
     let cells = hex!("d301c090 ffffffffffffffffffffffffffffffff");
     assert_eq!(answer(eth::GET_CELLS, &cells, 71), None);
+    let nested = hex!("d401d2c090 ffffffffffffffffffffffffffffffff");
+    assert_eq!(answer(eth::GET_CELLS, &nested, 72), None);
     assert_eq!(
         answer(eth::GET_CELLS, &cells, 72).unwrap(),
         hex!("d401c0c090 00000000000000000000000000000000")

@@ -13,6 +13,9 @@ use crate::{
     rlp,
 };
 
+/// Later transaction types, such as EIP-8141's, have receipts of another shape.
+const LAST_PLAIN_TYPE: u8 = 4;
+
 /// An element of the answer to `eth_getBlockReceipts`.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -49,6 +52,16 @@ impl Receipt {
     }
 }
 
+/// Goes by the block's transactions, so that a client cannot escape the check by a type of its own.
+fn has_only_plain_receipts(block: &Block) -> bool {
+    let body = rlp::items(&block.body).unwrap_or_default();
+    let transactions = body.first().and_then(|list| rlp::items(list).ok()).unwrap_or_default();
+    let kind = |mut typed: &[u8]| {
+        alloy_rlp::Header::decode_bytes(&mut typed, false).ok()?.first().copied()
+    };
+    transactions.into_iter().filter_map(kind).all(|kind| kind <= LAST_PLAIN_TYPE)
+}
+
 /// Compares the receipts with the header of a block of `fork`.
 pub fn check(
     block: &Block,
@@ -72,7 +85,7 @@ pub fn check(
     // Before Byzantium a receipt commits to a state root, which reth and erigon do not keep.
     let is_complete =
         fork.includes("Byzantium") || receipts.iter().all(|receipt| receipt.root.is_some());
-    if is_complete && root != header_root {
+    if is_complete && has_only_plain_receipts(block) && root != header_root {
         return fail(format!("they give the receipts root {root}, the header has {header_root}"));
     }
     if let Some(index) = receipts
@@ -130,6 +143,17 @@ mod tests {
             check(&block(alloy_trie::EMPTY_ROOT_HASH, Bloom::ZERO), byzantium, None),
             Ok(())
         );
+    }
+
+    #[test]
+    fn the_root_is_checked_unless_the_block_has_a_transaction_of_a_later_type() {
+        let passes = |kind| {
+            let body = crate::block::encode_body(&[[0xc1, 0x7f], [kind, 0xc0]], None);
+            let receipt = Receipt { kind: Some(U8::from(6)), ..Receipt::default() };
+            let block = Block { body, ..block(B256::ZERO, Bloom::ZERO) };
+            check(&block, Fork::named("Osaka").unwrap(), Some(&[receipt])).is_ok()
+        };
+        assert_eq!([4, 6].map(passes), [false, true]);
     }
 
     #[test]
