@@ -195,6 +195,15 @@ fn files_as_people_save_them_give_the_same_bytes() {
 }
 
 #[test]
+fn accents_give_the_same_bytes_however_they_are_composed() {
+    let [composed, decomposed] = ["r\u{e9}sum\u{e9}", "re\u{301}sume\u{301}"].map(|word| {
+        Desk::new(&format!("{word}.yaml"), TRANSFER.replace("Transfer", word).replace("box", word))
+            .filled_files()
+    });
+    assert!(composed == decomposed);
+}
+
+#[test]
 fn groups_follow_the_genesis_and_targets_the_test() {
     let same_blocks = "forks: [Paris]\nblocks: [{extra_data: 0x00}]\n";
     let yaml = format!(
@@ -277,6 +286,14 @@ fn a_mistake_has_its_file_its_line_and_a_hint() {
         ("Cancun", "Cancn", 2, ["unknown fork `Cancn`", "Cancun, Prague"]),
         ("Cancun", "Cancun, cancun", 1, ["already", "list the fork once"]),
         ("accounts:", "accounts:\n  dave:", 4, ["expected keys", "`{}` for none"]),
+        ("accounts:", "accounts:\n  BOX: {}", 4, ["written twice", "letter case"]),
+        (
+            "to: box",
+            "to: box, access_list: {bob: [], Bob: []}",
+            7,
+            ["written twice", "letter case"],
+        ),
+        ("code: 0x60ab600055", "storage: {1: 1, 0x01: 2}", 4, ["written twice", "letter case"]),
         ("blocks:", "genesis: {gas_limit: 1}\nblocks:", 5, ["gas limit", "use 5000 to"]),
         ("blocks:", "genesis: {excess_blob_gas: 1 ether}\nblocks:", 5, ["price", "at most"]),
         ("Transfer", "'?'", 1, ["title", "letters"]),
@@ -395,6 +412,15 @@ fn a_failed_fill_changes_nothing_and_a_good_one_replaces_all() {
 }
 
 #[test]
+fn a_release_is_never_overwritten() {
+    let desk = Desk::new("a.yaml", TRANSFER);
+    desk.fill();
+    let index = desk.args.output.join(INDEX_PATH);
+    fs::write(&index, fs::read_to_string(&index).unwrap().replace("1970-01", "2026-05")).unwrap();
+    assert!(desk.refusal().contains("stays as it is"));
+}
+
+#[test]
 fn a_folder_that_is_not_fixtures_is_never_overwritten() {
     for (fill_first, foreign) in [
         (false, "thesis.json"),
@@ -411,7 +437,7 @@ fn a_folder_that_is_not_fixtures_is_never_overwritten() {
         fs::create_dir_all(file.parent().unwrap()).unwrap();
         fs::write(file, "{}").unwrap();
         let before = files_below(&desk.args.output);
-        assert!(desk.refusal().contains("not a folder of filled fixtures"), "{foreign}");
+        assert!(desk.refusal().contains("not a folder that `wirex fill` wrote"), "{foreign}");
         assert!(files_below(&desk.args.output) == before);
     }
 }

@@ -1,7 +1,6 @@
 //! The accounts that a scenario can name: their addresses, keys and first state.
 
-use alloy_primitives::{Address, Bytes, U256, address, keccak256};
-use secp256k1::SecretKey;
+use alloy_primitives::{Address, Bytes, U256, address};
 use serde_saphyr::Spanned;
 use std::collections::BTreeMap;
 
@@ -9,6 +8,7 @@ use super::{
     mistake::{Mistake, require},
     scalar::{ETHER, Name},
     scenario::{AccountSpec, Scenario},
+    signer::Signer,
     system_contracts::SYSTEM_CONTRACTS,
 };
 use crate::{
@@ -25,27 +25,6 @@ pub const DEFAULT_SENDER: &str = "alice";
 /// In every genesis, so that scenarios which need no others share a group.
 const FUNDED: [&str; 3] = [DEFAULT_SENDER, "bob", "carol"];
 const DEFAULT_ETHER: u64 = 1000;
-
-/// An account that can sign.
-#[derive(Clone, Copy)]
-pub struct Signer {
-    pub address: Address,
-    pub key: SecretKey,
-}
-
-impl Signer {
-    fn named(name: &str) -> Signer {
-        let mut seed = keccak256(name);
-        let key = loop {
-            match SecretKey::from_secret_bytes(seed.0) {
-                Ok(key) => break key,
-                Err(_) => seed = keccak256(seed),
-            }
-        };
-        let public = key.public_key().serialize_uncompressed();
-        Signer { address: Address::from_raw_public_key(&public[1..]), key }
-    }
-}
 
 #[derive(Clone, Copy)]
 enum Entry {

@@ -12,8 +12,9 @@ use crate::{
     fork::Network,
 };
 
-/// An index must have a date, and the same input must give the same bytes.
-const CREATED_AT: &str = "1970-01-01T00:00:00";
+/// An index must have a date, and the same input must give the same bytes. It also tells a
+/// filled tree from a release.
+pub const CREATED_AT: &str = "1970-01-01T00:00:00";
 
 pub struct Test {
     pub id: String,

@@ -21,6 +21,7 @@ mod render;
 mod scalar;
 mod scenario;
 mod sender;
+mod signer;
 mod source;
 mod system_contracts;
 mod t8n;

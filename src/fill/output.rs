@@ -9,7 +9,7 @@ use std::{
 };
 use walkdir::WalkDir;
 
-use super::layout::{Files, group_path};
+use super::layout::{CREATED_AT, Files, group_path};
 use crate::fixture::INDEX_PATH;
 
 /// Refuses a folder with any file in it that is not the index, a group or a listed fixture.
@@ -25,7 +25,7 @@ pub fn check_replaceable(output: &Path) -> Result<()> {
         let path = entry.path().strip_prefix(output)?;
         ensure!(
             entry.file_type().is_dir() || listed.contains(path),
-            "{shown} holds {}, so it is not a folder of filled fixtures and stays as it is; \
+            "{shown} holds {}, so it is not a folder that `wirex fill` wrote, and stays as it is; \
              choose a new or empty --output",
             path.display()
         );
@@ -33,10 +33,13 @@ pub fn check_replaceable(output: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Nothing is listed without a readable index.
+/// Nothing is listed without an index that `fill` wrote.
 fn listed_files(root: &Path) -> HashSet<PathBuf> {
     let json = fs::read(root.join(INDEX_PATH)).unwrap_or_default();
     let index: Value = serde_json::from_slice(&json).unwrap_or_default();
+    if index["created_at"] != CREATED_AT {
+        return HashSet::new();
+    }
     let files = index["test_cases"].as_array().into_iter().flatten().flat_map(|case| {
         let fixtures = case["json_path"].as_str().map(String::from);
         [Some(INDEX_PATH.into()), fixtures, case["pre_hash"].as_str().map(group_path)]

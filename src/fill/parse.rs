@@ -1,6 +1,8 @@
 //! From YAML text to scenarios that are small enough to fill.
 
+use icu_normalizer::ComposingNormalizerBorrowed;
 use serde_saphyr::{MessageFormatter, UserMessageFormatter};
+use std::borrow::Cow;
 
 use super::{
     mistake::{Mistake, require},
@@ -37,13 +39,18 @@ pub fn parse(yaml: &[u8]) -> Result<Vec<Scenario>, Mistake> {
         message: "this is not UTF-8 text; save the file as UTF-8".into(),
     })?;
     let scenarios: Vec<Scenario> =
-        serde_saphyr::from_str_multiple_with_options(text, options).map_err(explain)?;
+        serde_saphyr::from_str_multiple_with_options(&composed(text), options).map_err(explain)?;
     if scenarios.is_empty() {
         let message = "there is no scenario; one needs `title`, `forks` and `blocks`".into();
         return Err(Mistake { line: 1, message });
     }
     scenarios.iter().try_for_each(check)?;
     Ok(scenarios)
+}
+
+/// Names become keys and hashes, and macOS stores an accent apart from its letter.
+pub fn composed(text: &str) -> Cow<'_, str> {
+    ComposingNormalizerBorrowed::new_nfc().normalize(text)
 }
 
 fn explain(error: serde_saphyr::Error) -> Mistake {
@@ -57,6 +64,9 @@ fn explain(error: serde_saphyr::Error) -> Mistake {
         )
     } else if what.contains("; ") || what.contains("expected one of") {
         what.into_owned()
+    } else if what.contains("found duplicate key") {
+        "a key of this mapping is written twice; letter case and number bases make no difference"
+            .into()
     } else if what.contains("mapping start") {
         "expected keys and values; write `key: value`, or `{}` for none".into()
     } else {

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 use serde_saphyr::Spanned;
+use serde_with::rust::maps_duplicate_key_is_error as unique_keys;
 use std::collections::BTreeMap;
 
 use super::{
@@ -23,10 +24,10 @@ pub struct Scenario {
     pub sync_targets: Option<bool>,
     #[serde(default)]
     pub genesis: GenesisSpec,
-    #[serde(default)]
+    #[serde(default, with = "unique_keys")]
     pub accounts: BTreeMap<Name, Spanned<AccountSpec>>,
     pub blocks: Spanned<Vec<Spanned<BlockSpec>>>,
-    #[serde(default)]
+    #[serde(default, with = "unique_keys")]
     pub expect: BTreeMap<Name, Spanned<Expectation>>,
 }
 
@@ -54,6 +55,7 @@ pub struct AccountSpec {
     pub balance: Option<Number>,
     pub nonce: Small,
     pub code: Hex,
+    #[serde(with = "unique_keys")]
     pub storage: BTreeMap<Number, Number>,
 }
 
@@ -63,6 +65,7 @@ pub struct Expectation {
     pub balance: Option<Spanned<Number>>,
     pub nonce: Option<Spanned<Number>>,
     pub code: Option<Spanned<Hex>>,
+    #[serde(with = "unique_keys")]
     pub storage: BTreeMap<Number, Spanned<Number>>,
 }
 
@@ -108,11 +111,15 @@ pub struct TransactionSpec {
     pub gas_price: Option<Number>,
     pub max_fee: Option<Number>,
     pub priority_fee: Option<Number>,
-    pub access_list: Option<BTreeMap<Name, Vec<Number>>>,
+    pub access_list: Option<AccessListSpec>,
     pub blobs: Option<Small>,
     pub max_blob_fee: Option<Number>,
     pub authorizations: Option<Vec<AuthorizationSpec>>,
 }
+
+#[derive(Debug, Deserialize)]
+#[serde(transparent)]
+pub struct AccessListSpec(#[serde(with = "unique_keys")] pub BTreeMap<Name, Vec<Number>>);
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -144,7 +151,7 @@ pub struct UncleSpec {
 pub struct Invalid {
     pub exception: Exceptions,
     pub error_code: Option<i32>,
-    #[serde(default)]
+    #[serde(default, with = "unique_keys")]
     pub header: BTreeMap<HeaderField, Spanned<FieldChange>>,
     pub transaction: Option<Spanned<TransactionChange>>,
     pub bal: Option<Spanned<BalChange>>,

@@ -43,7 +43,7 @@ impl<'a> Sender<'a> {
         let (to, data) = self.destination(place, sender.address.create(nonce))?;
         let blobs = spec.blobs.map_or(u64::from(kind == TransactionType::Blob), |count| count.0);
         require!(blobs <= MAX_BLOBS, place, "no block holds {blobs} blobs; use a few");
-        let access_list = spec.access_list.iter().flatten().map(|(name, slots)| {
+        let access_list = spec.access_list.iter().flat_map(|list| &list.0).map(|(name, slots)| {
             let storage_keys = slots.iter().map(|slot| slot.0.into()).collect();
             Ok(Access { address: self.accounts.address_at(name, place)?, storage_keys })
         });

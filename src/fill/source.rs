@@ -10,7 +10,7 @@ use std::{
 use walkdir::{DirEntry, WalkDir};
 
 use super::{
-    parse::{MAX_FILE_BYTES, parse},
+    parse::{MAX_FILE_BYTES, composed, parse},
     scenario::Scenario,
 };
 
@@ -64,6 +64,6 @@ fn read(path: PathBuf) -> Result<Source> {
         MAX_FILE_BYTES >> 20
     );
     let scenarios = parse(&yaml).map_err(|mistake| mistake.in_file(&path))?;
-    let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let stem = composed(&path.file_stem().unwrap_or_default().to_string_lossy()).into_owned();
     Ok(Source { path, stem, scenarios })
 }

@@ -6,7 +6,7 @@ use secp256k1::{Message, SecretKey, constants::CURVE_ORDER, ecdsa::RecoverableSi
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::accounts::Signer;
+use super::signer::Signer;
 use crate::{rlp, setup::CHAIN_ID};
 
 /// The EIP-2718 types, in the order of their type bytes.
