@@ -13,12 +13,15 @@ use walkdir::WalkDir;
 use crate::{
     chain,
     corpus::load,
-    fixture::{Format, GROUPS_FOLDER, without_bom},
+    file::read_whole,
+    fixture::{Format, GROUPS_FOLDER},
     options::Options,
     plan::Test,
+    record::check_version,
     setup::Setup,
     store::BalMode,
     sync::lock,
+    text::without_bom,
 };
 
 const VERSION: u32 = 1;
@@ -54,8 +57,8 @@ impl Manifest {
     pub fn read(folder: &Path) -> Result<Manifest> {
         let file = folder.join(MANIFEST);
         let read = || {
-            let text = load::whole_file(&file)?;
-            crate::record::check_version(without_bom(&text), VERSION)?;
+            let text = read_whole(&file)?;
+            check_version(without_bom(&text), VERSION)?;
             anyhow::Ok(serde_json::from_slice(without_bom(&text))?)
         };
         ensure!(
@@ -149,7 +152,7 @@ fn write(scene: &Scene, folder: &Path) -> Result<()> {
     let groups = folder.join(FIXTURES).join(GROUPS_FOLDER);
     fs::create_dir_all(&groups)?;
     if let Some(file) = load::group_file(&test.entry)? {
-        fs::write(groups.join(file.file_name().unwrap_or_default()), load::whole_file(&file)?)?;
+        fs::write(groups.join(file.file_name().unwrap_or_default()), read_whole(&file)?)?;
     }
     let mut tests = BufWriter::new(File::create(folder.join(FIXTURES).join("tests.json"))?);
     for (index, test) in scene.earlier.iter().chain([test]).enumerate() {

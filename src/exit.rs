@@ -1,6 +1,8 @@
 //! How a command ends. The codes are pytest's.
 
+use anyhow::Result;
 use std::fmt;
+use tokio_util::sync::CancellationToken;
 
 /// An exit code.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,4 +51,15 @@ impl Exit {
 /// Marks an error as the user's to fix.
 pub fn usage(why: impl fmt::Display) -> anyhow::Error {
     Exit::Usage.because(why)
+}
+
+/// Drops `work` at the first signal.
+pub async fn unless_interrupted<T>(
+    interrupt: &CancellationToken,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    interrupt
+        .run_until_cancelled(work)
+        .await
+        .unwrap_or_else(|| Err(Exit::Interrupted.because("interrupted")))
 }

@@ -6,11 +6,8 @@ use std::{collections::BTreeMap, fmt};
 
 use crate::{
     event::{Outcome, TestResult},
-    plan,
+    plan::{self, SUITE},
 };
-
-/// The suite's name in Hive, and in lists that are kept by suite.
-pub const SUITE: &str = "eels/consume-wirex";
 
 /// Test names, each with its `pr` or an empty text.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

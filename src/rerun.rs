@@ -3,7 +3,11 @@
 use serde_json::Value;
 use std::path::Path;
 
-use crate::{fixture::Format, gate::SUITE, plan::Test, text::shell_command};
+use crate::{
+    fixture::Format,
+    plan::{SUITE, Test},
+    text::shell_command,
+};
 
 const CLIENT_FILE: &str = "wirex-client.yaml";
 

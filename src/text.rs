@@ -1,4 +1,4 @@
-//! Foreign text, made safe to put into one line of a log or a terminal.
+//! Foreign text, made fit for a parser, a shell, or one line of a log.
 
 use serde::{Deserialize, Deserializer};
 use std::{borrow::Cow, fmt};
@@ -13,6 +13,16 @@ pub fn one_line(text: &str) -> Cow<'_, str> {
     let escape =
         |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
     text.chars().map(escape).collect::<String>().into()
+}
+
+/// Removes the byte order mark that some editors put before JSON and YAML.
+pub fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+}
+
+/// `1 test`, `2 tests`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// A command line that a POSIX shell splits into exactly these words.

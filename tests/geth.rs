@@ -155,7 +155,7 @@ fn every_spelling_of_workers_runs_the_same_tests_on_as_many_clients() {
     names.sort();
     for (run, (spelling, workers)) in spellings.into_iter().enumerate() {
         let ran = run_bundled(&sandbox, &format!("{spelling} --results {run} {}", only(&samples)));
-        ran.exits(0).says(&format!("with {workers} worker(s)")).says("(2 client starts)");
+        ran.exits(0).says(&format!("with {workers} worker")).says("(2 client starts)");
         assert_eq!(named(&sandbox.results(&run.to_string()), Outcome::Passed), names);
     }
 }
@@ -228,7 +228,7 @@ fn a_run_stops_at_its_limit_of_failures() {
     for (option, failures) in [("-x", 1), ("--maxfail 2", 2)] {
         let line = format!("--client geth {option} --results out {}", only(&samples));
         let ran = sandbox.run_line(&line).exits(1);
-        ran.says(&format!("stopping after {failures} failure(s)"));
+        ran.says(&format!("stopping after {failures} failure"));
         assert_eq!(sandbox.results("out").len(), failures);
         fs::remove_dir_all(sandbox.path("out")).unwrap();
     }

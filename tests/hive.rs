@@ -78,7 +78,7 @@ fn plain_wirex_runs_what_the_variables_say() {
     let variables =
         [("HIVE_PARALLELISM", "2"), ("HIVE_TEST_PATTERN", pattern), ("HIVE_LOGLEVEL", "3")];
     let ran = Ran::of(rig.wirex("").envs(variables)).exits(0);
-    ran.says("with 2 worker(s)").says("3 passed, 0 failed, 1 skipped");
+    ran.says("with 2 workers").says("3 passed, 0 failed, 1 skipped");
     let amsterdam = "tests/valid.yaml::transfers[fork_Amsterdam-blockchain_test_engine_x]";
     rig.assert_verdicts(&[
         (format!("{amsterdam}-go-ethereum-bal_withheld"), true),

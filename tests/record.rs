@@ -200,7 +200,7 @@ fn a_known_failure_runs_once_and_stays_known_when_resumed() {
     sandbox.write("known.json", json!({TRANSFERS.id(): {"pr": 7}}).to_string());
     let line = format!("--client geth --results out --resume {}", only(&[EMPTY_BLOCK, TRANSFERS]));
     let ran = sandbox.run_line(&format!("{line} --known-failures known.json")).exits(0);
-    ran.says(&format!("KNOWN_FAIL (7) {}", TRANSFERS.name())).says("(1 client starts)");
+    ran.says(&format!("KNOWN_FAIL (7) {}", TRANSFERS.name())).says("(1 client start)");
     sandbox.run_line(&line).exits(1).says("1 passed, 1 failed").says("(0 client starts)");
 }
 

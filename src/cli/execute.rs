@@ -2,55 +2,29 @@
 
 use anyhow::{Context, Result, anyhow};
 use futures_util::FutureExt;
-use std::{collections::HashSet, panic::AssertUnwindSafe, path::Path, sync::Arc, time::Instant};
+use std::{collections::HashSet, panic::AssertUnwindSafe, sync::Arc, time::Instant};
 use tokio_util::sync::CancellationToken;
-use xxhash_rust::xxh3::Xxh3;
 
 use super::{
     args::OutputArgs,
+    job::Job,
+    opening,
     output::{Places, report, start_logging},
     source::Source,
-    variable,
 };
 use crate::{
-    corpus,
+    console::{BAR, complain},
     event::{Outcome, Sink},
     evidence::Evidence,
     exit::Exit,
-    gate::Gate,
-    input::Fixtures,
-    launch::Client,
     logging,
-    plan::{
-        Test,
-        schedule::{self, Shard, Unit},
-        select::LeftOut,
-    },
-    record::{self, Corpus, Header, Recorder, Selected},
+    record::{self, Recorder},
     report::{
         summary,
         terminal::{Terminal, Verbosity, say},
     },
-    runner::{self, Config, Parts},
+    runner::{self, Parts},
 };
-
-/// Selected tests, and how to run them.
-pub struct Job {
-    /// Of all shards.
-    pub tests: Vec<Test>,
-    /// Whether each client gets all tests as they stand, not as the schedule orders them.
-    pub keeps_order: bool,
-    pub shard: Shard,
-    pub left_out: LeftOut,
-    pub filters: Vec<String>,
-    pub clients: Vec<Client>,
-    /// An `--input` that gives these fixtures.
-    pub input: String,
-    pub fixtures: Option<Fixtures>,
-    pub config: Config,
-    pub gate: Arc<Gate>,
-    pub resume: bool,
-}
 
 /// How a job ended, if nothing cut it short.
 pub struct Finished {
@@ -77,9 +51,12 @@ pub async fn concluding(
     let unexplained = finished
         .as_ref()
         .map_or_else(|why| Some(format!("{why:#}")), |finished| finished.unexplained.clone());
-    let concluded = source.conclude(unexplained.as_deref()).await;
+    let concluded = match source.as_hive() {
+        Some(hive) => hive.conclude(unexplained.as_deref()).await,
+        None => Ok(()),
+    };
     if let (Err(_), Err(also)) = (&finished, &concluded) {
-        crate::console::complain(&format!("wirex: {also:#}"));
+        complain(&format!("wirex: {also:#}"));
     }
     let exit = finished?.exit;
     concluded.map(|()| exit)
@@ -92,7 +69,7 @@ pub async fn execute(
     interrupt: &CancellationToken,
 ) -> Result<Finished> {
     let began = Instant::now();
-    let (header, mut tests) = header_and_shard(&mut job)?;
+    let (header, mut tests) = job.take_shard()?;
     let places = Places::create(output, &header)?;
     let verbosity = start_logging(output, &places.log)?;
 
@@ -109,11 +86,11 @@ pub async fn execute(
     let recorder: Arc<dyn Sink> = Arc::new(recorder?);
     tests.retain(|test| !done.contains(&test.index));
     let total = tests.len();
-    let units = units(tests, &job);
+    let units = job.units(tests);
 
     let Job { config, gate, clients, .. } = &job;
     if verbosity != Verbosity::Quiet {
-        say(&opening(&job, &header, source, &places, done.len()))?;
+        say(&opening::text(&job, &header, source, &places, done.len()))?;
     }
     let rerun = source.rerun(&job.input, &config.options)?;
     let (launcher, hive) = source.open(clients, &rerun, &config.options).await?;
@@ -130,7 +107,7 @@ pub async fn execute(
         rerun,
     };
     let ended = runner::run(parts, units, interrupt).await;
-    crate::console::BAR.finish_and_clear();
+    BAR.finish_and_clear();
     let ended = ended.and_then(|ending| logging::check().map(|()| ending));
     let shut_down = launcher.shutdown().await.context("cannot stop every client");
     let ended = match ended {
@@ -156,84 +133,34 @@ pub async fn execute(
     })
 }
 
-fn header_and_shard(job: &mut Job) -> Result<(Header, Vec<Test>)> {
-    let tests = std::mem::take(&mut job.tests);
-    let mut names = Xxh3::new();
-    tests.iter().for_each(|test| names.update(format!("{test}\n").as_bytes()));
-    let selection = Selected {
-        tests: tests.len(),
-        hash: format!("{:032x}", names.digest128()),
-        filters: job.filters.clone(),
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use axum::{
+        Router,
+        http::{Method, Uri},
     };
-    let release = job.fixtures.as_ref().and_then(|fixtures| fixtures.release.clone());
-    let fixtures = Corpus { input: job.input.clone(), release, hash: corpus::digest(&tests)? };
-    let tests = job.shard.take(tests);
-    let header = Header {
-        version: record::VERSION,
-        wirex: format!(
-            "{} (binary {:016x})",
-            env!("CARGO_PKG_VERSION"),
-            corpus::binary_digest(&std::env::current_exe()?)?
-        ),
-        started: chrono::Utc::now(),
-        clients: job.clients.clone(),
-        fixtures,
-        options: job.config.options.clone(),
-        selection,
-        shard: job.shard,
-        planned: tests.len(),
-        left_out: job.left_out.clone(),
-    };
-    Ok((header, tests))
-}
+    use std::sync::Mutex;
 
-fn units(tests: Vec<Test>, job: &Job) -> Vec<Unit> {
-    if job.keeps_order {
-        return tests.chunk_by(|a, b| a.client == b.client).map(<[Test]>::to_vec).collect();
+    #[tokio::test]
+    async fn a_panic_fails_a_test_in_hive_and_ends_the_suite() {
+        let requests = Arc::new(Mutex::new(Vec::new()));
+        let seen = requests.clone();
+        let hive = Router::new().fallback(async move |method: Method, path: Uri, body: String| {
+            seen.lock().unwrap().push(format!("{method} {path} {body}"));
+            if method == Method::GET { "{}" } else { "1" }
+        });
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(axum::serve(listener, hive).into_future());
+
+        let source = Source::hive(&url).await.unwrap();
+        let error = concluding(&source, async { panic!("on purpose") }).await.unwrap_err();
+        assert_eq!(Exit::of(&error), Exit::Internal);
+        let requests = requests.lock().unwrap();
+        let [.., opened, ended, closed] = &requests[..] else { panic!("{requests:?}") };
+        assert!(opened.contains(crate::exit::INCOMPLETE), "{opened}");
+        assert!(ended.contains(r#""pass":false"#) && ended.contains("panicked"), "{ended}");
+        assert_eq!(closed, "DELETE /testsuite/1 ");
     }
-    schedule::units(tests, job.config.workers, !job.config.options.wirex_no_sort_by_chain_length)
-}
-
-fn opening(job: &Job, header: &Header, source: &Source, places: &Places, done: usize) -> String {
-    let options = &header.options;
-    let mut lines = vec![format!("WireX {}", header.wirex), format!("Fixtures: {}", job.input)];
-    lines.extend(header.fixtures.release.iter().map(|release| format!("Release: {release}")));
-    let root = job
-        .fixtures
-        .as_ref()
-        .map(|fixtures| &fixtures.root)
-        .filter(|_| !Path::new(&job.input).is_dir());
-    lines.extend(root.map(|root| format!("Unpacked in: {}", root.display())));
-    lines.extend(source.describe());
-    lines.push(format!(
-        "Clients: {}",
-        header.clients.iter().map(|client| &*client.name).collect::<Vec<_>>().join(", ")
-    ));
-    lines.push(format!("BAL mode: {}", format!("{:?}", options.wirex_bals).to_lowercase()));
-    lines.push(format!(
-        "Sync loop interval: {}",
-        options.describe_sync_loop().unwrap_or("none requested".into())
-    ));
-    lines.extend(
-        ["HIVE_LOGLEVEL", "HIVE_RANDOM_SEED"]
-            .iter()
-            .filter(|name| variable(name).is_some())
-            .map(|name| format!("{name} is set, and has no effect on WireX")),
-    );
-    lines.extend([
-        format!("Log file: {}", places.log.display()),
-        format!("Results: {}", places.results.display()),
-    ]);
-    let shard = if header.shard == Shard::WHOLE {
-        String::new()
-    } else {
-        format!(" (shard {} of {} tests)", header.shard, header.selection.tests)
-    };
-    let resumed =
-        if job.resume { format!(", {done} of them recorded already") } else { String::new() };
-    lines.push(format!(
-        "Running {} tests{shard}{resumed}, with {} worker(s)",
-        header.planned, job.config.workers
-    ));
-    lines.join("\n")
 }

@@ -3,6 +3,9 @@
 mod args;
 mod execute;
 mod gate;
+mod hive;
+mod job;
+mod opening;
 mod output;
 mod report;
 mod repro;
@@ -18,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 use self::args::{Cli, Command};
 use crate::{
     console::{complain, print},
-    exit::{Exit, usage},
+    exit::{Exit, unless_interrupted, usage},
     fill, input,
     launch::docker,
 };
@@ -83,21 +86,16 @@ async fn refuse(error: &clap::Error, args: &[OsString]) -> Result<Exit> {
     if matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion) {
         return Ok(Exit::Green);
     }
-    if let Some(url) = source::hive_named_in(args) {
-        source::Source::hive(&url).await?.conclude(Some(error.to_string().trim())).await?;
+    if let Some(url) = hive::named_in(args) {
+        hive::Hive::reach(&url).await?.conclude(Some(error.to_string().trim())).await?;
     }
     Ok(Exit::Usage)
 }
 
 async fn resolve(args: &args::InputArgs, interrupt: &CancellationToken) -> Result<input::Fixtures> {
     let resolving = input::resolve(&args.input, args.cache_folder.as_deref(), &args.format);
-    signals::unless_interrupted(interrupt, async {
+    unless_interrupted(interrupt, async {
         resolving.await.map_err(|why| usage(why.context("--input")))
     })
     .await
-}
-
-/// The value of an environment variable, unless it is blank.
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }

@@ -22,6 +22,7 @@ use crate::{
         write_file,
     },
     runner::Ending,
+    text::counted,
 };
 
 /// Where a run writes.
@@ -113,9 +114,9 @@ pub fn report(
         || format!("Results: {}", places.results.display()),
         |path| format!("Report: {}", path.display()),
     ));
-    let starts = ended
-        .as_ref()
-        .map_or(String::new(), |ending| format!(" ({} client starts)", ending.clients_started));
+    let starts = ended.as_ref().map_or(String::new(), |ending| {
+        format!(" ({})", counted(ending.clients_started, "client start"))
+    });
     let totals =
         summary::totals(&review, if written.is_ok() { review.exit() } else { Exit::Internal });
     lines.push(format!("{totals} in {:.1}s{starts}", began.elapsed().as_secs_f64()));

@@ -6,14 +6,15 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     args::ReproArgs,
-    execute::{self, Finished, Job},
-    signals::unless_interrupted,
+    execute::{self, Finished},
+    job::Job,
     source::Source,
 };
 use crate::{
     corpus::Listing,
     evidence::{self, Manifest},
-    exit::{Exit, usage},
+    exit::{Exit, unless_interrupted, usage},
+    launch::Client,
     options::Seconds,
     plan::{Test, schedule::Shard, select::LeftOut},
     runner::Config,
@@ -49,7 +50,7 @@ async fn repro_on(
     entries.sort_by_key(|entry| entry.found().map(|found| found.bytes.start));
     let entries: Vec<_> = entries.into_iter().map(Arc::new).collect();
     let pairs = clients.iter().flat_map(|client| entries.iter().map(move |entry| (client, entry)));
-    let test = |(index, (client, entry)): (_, (&crate::launch::Client, &Arc<_>))| Test {
+    let test = |(index, (client, entry)): (_, (&Client, &Arc<_>))| Test {
         entry: Arc::clone(entry),
         client: client.name.as_str().into(),
         bal: manifest.bal,

@@ -9,15 +9,16 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     args::{self, RunArgs, SelectArgs},
-    execute::{self, Finished, Job},
-    gate, resolve,
-    signals::unless_interrupted,
+    execute::{self, Finished},
+    gate,
+    job::Job,
+    resolve,
     source::Source,
-    variable,
 };
 use crate::{
     corpus::Listing,
-    exit::{Exit, usage},
+    environment::variable,
+    exit::{Exit, unless_interrupted, usage},
     fixture::Format,
     input::Fixtures,
     options::Options,
@@ -28,6 +29,7 @@ use crate::{
     },
     runner::Config,
     setup::SYNC_LOOP_VARIABLE,
+    text::one_line,
 };
 
 pub async fn run(args: RunArgs, interrupt: &CancellationToken) -> Result<Exit> {
@@ -111,7 +113,7 @@ async fn run_on(
 }
 
 /// Fills in the sync loop interval from its variable.
-pub fn with_environment(options: &Options) -> Result<Options> {
+fn with_environment(options: &Options) -> Result<Options> {
     let mut options = options.clone();
     if let (None, Some(text)) = (options.wirex_sync_loop_interval, variable(SYNC_LOOP_VARIABLE)) {
         let interval = text.trim().parse().map_err(|_| {
@@ -170,8 +172,7 @@ fn nothing_selected(fixtures: &Fixtures, filters: &[String], left_out: &LeftOut)
 
 fn list(tests: &[Test]) -> Result<Finished> {
     let mut out = BufWriter::new(std::io::stdout().lock());
-    let written =
-        tests.iter().try_for_each(|test| writeln!(out, "{}", crate::text::one_line(&test.name())));
+    let written = tests.iter().try_for_each(|test| writeln!(out, "{}", one_line(&test.name())));
     written.and_then(|()| out.flush()).context("cannot write to standard output")?;
     Ok(if tests.is_empty() {
         Finished::nothing_ran("this shard has no tests")

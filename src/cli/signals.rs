@@ -29,14 +29,3 @@ pub fn watch() -> Result<CancellationToken> {
     });
     Ok(token)
 }
-
-/// Drops `work` at the first signal.
-pub async fn unless_interrupted<T>(
-    interrupt: &CancellationToken,
-    work: impl Future<Output = Result<T>>,
-) -> Result<T> {
-    interrupt
-        .run_until_cancelled(work)
-        .await
-        .unwrap_or_else(|| Err(Exit::Interrupted.because("interrupted")))
-}

@@ -1,12 +1,15 @@
-//! Hashes that name a corpus or a build in a run's record.
+//! The hash that names a corpus in a run's record.
 
 use anyhow::Result;
 use rayon::prelude::*;
-use std::{collections::BTreeMap, io::Read, path::Path};
+use std::collections::BTreeMap;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
-use super::{in_parallel, load, open};
-use crate::plan::{Entry, Test};
+use super::{in_parallel, load};
+use crate::{
+    file::read_whole,
+    plan::{Entry, Test},
+};
 
 /// A hash of all that the tests read, which tells two corpora apart however they were edited.
 pub fn digest(tests: &[Test]) -> Result<String> {
@@ -20,18 +23,10 @@ pub fn digest(tests: &[Test]) -> Result<String> {
     }
     // A group file that cannot be read is reported by its tests.
     let group_digest =
-        |entry: &Entry| Some(xxh3_64(&load::whole_file(&load::group_file(entry).ok()??).ok()?));
+        |entry: &Entry| Some(xxh3_64(&read_whole(&load::group_file(entry).ok()??).ok()?));
     let digests: Vec<_> = in_parallel(|| {
         groups.into_par_iter().filter_map(|(_, entry)| group_digest(entry)).collect()
     })?;
     digests.iter().for_each(|digest| hash.update(&digest.to_be_bytes()));
     Ok(format!("{:032x}", hash.digest128()))
-}
-
-/// A hash of a program's size and its start, where linkers put an ID that every change alters.
-pub fn binary_digest(file: &Path) -> Result<u64> {
-    let file = open(file)?;
-    let mut hash = Xxh3::with_seed(file.metadata()?.len());
-    std::io::copy(&mut file.take(1 << 20), &mut hash)?;
-    Ok(hash.digest())
 }

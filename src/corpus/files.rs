@@ -1,16 +1,10 @@
 //! The files of an input folder.
 
-use anyhow::{Result, ensure};
-use std::{fs::File, path::Path, sync::Arc};
+use anyhow::Result;
+use std::{path::Path, sync::Arc};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::fixture::GROUPS_FOLDER;
-
-/// Opens a regular file. Opening a pipe could block for ever.
-pub fn open(file: &Path) -> Result<File> {
-    ensure!(file.metadata()?.is_file(), "it is not a regular file");
-    Ok(File::open(file)?)
-}
 
 /// Every `*.json` outside hidden and group folders.
 pub(super) fn fixture_files(root: &Path) -> impl Iterator<Item = Result<Arc<Path>>> {

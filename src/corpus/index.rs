@@ -8,8 +8,9 @@ use std::{
     sync::Arc,
 };
 
-use super::{Listing, open, stream::Stream};
+use super::{Listing, stream::Stream};
 use crate::{
+    file::open,
     fixture::Format,
     plan::{Entry, Reading},
 };

@@ -3,14 +3,13 @@
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use std::{
-    io::Read,
     os::unix::fs::FileExt,
     path::{Path, PathBuf},
 };
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{open, stream::MAX_VALUE_BYTES};
 use crate::{
+    file::{open, read_whole},
     fixture::{Fixture, Format, GROUPS_FOLDER, engine, genesis::Genesis, rlp_blocks},
     plan::{Entry, Found, Reading},
 };
@@ -58,25 +57,12 @@ pub fn group_file(entry: &Entry) -> Result<Option<PathBuf>> {
     })
 }
 
-/// A whole file, within the limit of one value.
-pub fn whole_file(file: &Path) -> Result<Vec<u8>> {
-    let mut file = open(file)?;
-    ensure!(
-        file.metadata()?.len() <= MAX_VALUE_BYTES as u64,
-        "it is over the limit of {} GiB",
-        MAX_VALUE_BYTES >> 30
-    );
-    let mut text = Vec::new();
-    file.read_to_end(&mut text)?;
-    Ok(text)
-}
-
 /// The genesis that the fixture's blocks build on.
 pub fn genesis(entry: &Entry) -> Result<Genesis> {
     let in_fixture = || format!("Broken fixture in {}", entry.file.display());
     found(entry).with_context(in_fixture)?;
     match group_file(entry)? {
-        Some(file) => whole_file(&file)
+        Some(file) => read_whole(&file)
             .and_then(|text| Genesis::parse(&text))
             .with_context(|| format!("Broken group file {}", file.display())),
         None => text(entry).and_then(|text| Genesis::parse(&text)).with_context(in_fixture),

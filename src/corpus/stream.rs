@@ -4,10 +4,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use std::{io::Read, ops::Range};
 
-use crate::fixture::without_bom;
+use crate::{file::MAX_WHOLE_BYTES, text::without_bom};
 
-/// The largest single fixture, index entry or group file. The largest real ones have tens of MiB.
-pub const MAX_VALUE_BYTES: usize = 1 << 30;
 const FIRST_WINDOW: usize = 1 << 20;
 
 /// A position in a JSON document.
@@ -64,15 +62,15 @@ impl<R: Read> Stream<R> {
         self.offset += std::mem::take(&mut self.at) as u64;
         let unread = self.window.len();
         ensure!(
-            unread < MAX_VALUE_BYTES,
+            unread < MAX_WHOLE_BYTES,
             "the value at byte {} is over the limit of {} GiB",
             self.offset,
-            MAX_VALUE_BYTES >> 30
+            MAX_WHOLE_BYTES >> 30
         );
         let wanted = unread
             .max(self.min_read)
             .max(self.longest + self.longest / 8)
-            .min(MAX_VALUE_BYTES - unread);
+            .min(MAX_WHOLE_BYTES - unread);
         self.window.reserve_exact(wanted);
         let read = self.reader.by_ref().take(wanted as u64).read_to_end(&mut self.window)?;
         self.is_all_read = read < wanted;

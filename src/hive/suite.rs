@@ -7,7 +7,7 @@ use serde_json::json;
 use std::{collections::BTreeSet, ops::Range, sync::Mutex};
 
 use super::api::{self, Api, HiveError, Retries};
-use crate::{gate::SUITE, sync::lock};
+use crate::{plan::SUITE, sync::lock};
 
 /// How far past the last known test ID one whose opening went unanswered is looked for. Other
 /// suites on the same Hive take IDs too.

@@ -6,27 +6,18 @@ use secp256k1::{PublicKey, SecretKey};
 use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
-use crate::devp2p::{
-    ecies, enode,
-    frame::{Codec, Message},
-    handshake::{Handshake, Randomness},
-    p2p::{self, DisconnectReason, Hello},
+use crate::{
+    devp2p::{
+        ecies, enode,
+        frame::{Codec, Message},
+        handshake::{Handshake, Randomness},
+        p2p::{self, DisconnectReason, Hello},
+    },
+    random,
 };
 
 /// A client that takes longer to read one message has stopped reading.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
-
-/// Bytes from the system's random source.
-pub fn random<const N: usize>() -> Result<[u8; N]> {
-    let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).map_err(anyhow::Error::msg)?;
-    Ok(bytes)
-}
-
-/// A new secret key.
-pub fn random_key() -> Result<SecretKey> {
-    Ok(SecretKey::from_secret_bytes(random()?)?)
-}
 
 /// An encrypted stream of messages.
 pub struct Link<S> {
@@ -42,13 +33,13 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Link<S> {
 
     /// Runs the RLPx handshake as the dialer.
     pub async fn dial(mut stream: S, key: SecretKey, remote: &PublicKey) -> Result<Link<S>> {
-        let random = Randomness {
-            ephemeral_key: random_key()?,
-            nonce: random::<32>()?.into(),
-            envelope_key: random_key()?,
-            envelope_iv: random()?,
+        let randomness = Randomness {
+            ephemeral_key: random::key()?,
+            nonce: random::bytes::<32>()?.into(),
+            envelope_key: random::key()?,
+            envelope_iv: random::bytes()?,
         };
-        let handshake = Handshake::start(key, remote, &random);
+        let handshake = Handshake::start(key, remote, &randomness);
         stream.write_all(handshake.auth()).await?;
         let ack = read_envelope(&mut stream).await.context("no RLPx ack")?;
         Ok(Link::new(stream, Codec::new(handshake.finish(&ack)?)))

@@ -22,7 +22,7 @@ use self::{
     session::{Shared, State, TestTraffic},
     transcript::Event,
 };
-use crate::{chain::Path, devp2p::p2p::Hello, store::Store, text::Excerpt};
+use crate::{chain::Path, devp2p::p2p::Hello, random, store::Store, text::Excerpt};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// The devp2p port may open this much later than the others.
@@ -51,7 +51,7 @@ impl Peer {
     ) -> Result<Peer> {
         Ok(Peer {
             shared: Shared::new(store),
-            key: link::random_key()?,
+            key: random::key()?,
             address,
             remote_key,
             versions,

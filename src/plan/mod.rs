@@ -15,6 +15,9 @@ use crate::{
     store::BalMode,
 };
 
+/// The suite's name in Hive, and in lists that are kept by suite.
+pub const SUITE: &str = "eels/consume-wirex";
+
 /// One fixture of the corpus.
 #[derive(Debug)]
 pub struct Entry {

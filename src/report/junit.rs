@@ -11,7 +11,8 @@ use super::review::Review;
 use crate::{
     event::{Outcome, TestResult},
     exit::INCOMPLETE,
-    gate::{SUITE, Standing},
+    gate::Standing,
+    plan::SUITE,
 };
 
 /// Every test has its true outcome; what the gate makes of it is a property.

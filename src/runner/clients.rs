@@ -8,8 +8,9 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{
     Run,
     feed::Feed,
-    health::{self, TIMEOUT_WEIGHT, UNIT_START_FAILURES},
+    health::{self, Health, TIMEOUT_WEIGHT, UNIT_START_FAILURES},
     node::{Node, StartFailure},
+    sync_loop::{self, Finding},
     trace::{START_CLIENT, Trace},
     trouble::{NO_CLIENT, NotRun, Trouble},
 };
@@ -18,8 +19,7 @@ use crate::{
     event::Event,
     fixture::genesis::Genesis,
     plan::{Test, schedule::Unit},
-    setup::{SYNC_LOOP_VARIABLE, Setup},
-    text::Excerpt,
+    setup::Setup,
 };
 
 /// One in use, and one that starts ahead, diagnoses a failure or is stopping.
@@ -191,38 +191,18 @@ impl Clients {
         if asked == 0 || !self.checked_sync_loop.insert(test.client.clone()) {
             return Ok(());
         }
-        let wish = format!("the sync loop interval of {asked} ms ({SYNC_LOOP_VARIABLE})");
-        let warning = match node
-            .sync_loop_interval()
-            .await
-            .map(|value| Excerpt::of(value.to_string().trim_matches(['"', '\\'])))
-        {
-            Ok(value) if value.as_str() == asked.to_string() => {
-                trace.info(format!("{} applied {wish}", test.client));
-                return Ok(());
+        let is_demanded = self.run.config.options.wirex_sync_loop_interval.is_some();
+        match sync_loop::assess(&test.client, asked, is_demanded, node.sync_loop_interval().await) {
+            Finding::Applied(line) => trace.info(line),
+            Finding::Doubtful(warning) => {
+                if self.run.health(test, Health::is_first_sync_loop_warning) {
+                    trace.warn(warning);
+                }
             }
-            Ok(value) if self.run.config.options.wirex_sync_loop_interval.is_some() => {
-                let message = format!(
-                    "{} ignored {wish} that was set for this run, and reports {value}; its Hive wrapper must map the variable",
-                    test.client
-                );
+            Finding::Disobeyed(message) => {
                 self.run.wind_down(&message);
                 return Err(Trouble::unjudged("sync loop interval ignored", message));
             }
-            Ok(value) => format!(
-                "{} ignored {wish}, and reports {value}; its syncs may be slow",
-                test.client
-            ),
-            Err(why) => format!(
-                "Cannot confirm that {} applied {wish}; only nethermind reports it ({why})",
-                test.client
-            ),
-        };
-        if !self
-            .run
-            .health(test, |health| std::mem::replace(&mut health.has_warned_of_sync_loop, true))
-        {
-            trace.warn(warning);
         }
         Ok(())
     }

@@ -46,7 +46,7 @@ pub struct Health {
     ignored_heads: u32,
     diagnoses: u32,
     pub is_identified: bool,
-    pub has_warned_of_sync_loop: bool,
+    has_warned_of_sync_loop: bool,
 }
 
 impl Health {
@@ -125,6 +125,10 @@ impl Health {
             }
             Err(Trouble::Fatal(_)) => {}
         }
+    }
+
+    pub fn is_first_sync_loop_warning(&mut self) -> bool {
+        !std::mem::replace(&mut self.has_warned_of_sync_loop, true)
     }
 
     /// Takes one diagnosis from the budget, if any is left.

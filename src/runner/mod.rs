@@ -9,6 +9,7 @@ mod feed;
 mod health;
 mod idle;
 mod node;
+mod sync_loop;
 mod trace;
 mod trouble;
 mod worker;
@@ -29,13 +30,14 @@ use self::{health::Health, idle::Idleness, trace::Trace};
 use crate::{
     event::{Event, Outcome, Sink, TestResult},
     evidence::Evidence,
-    exit::Exit,
+    exit::unless_interrupted,
     gate::Gate,
     launch::Launcher,
     options::Options,
     plan::{Test, schedule::Unit},
     rerun::Rerun,
     sync::lock,
+    text::counted,
 };
 
 /// How a run goes about its units.
@@ -125,10 +127,7 @@ pub async fn run(parts: Parts, units: Vec<Unit>, interrupt: &CancellationToken) 
         }
         Ok(())
     };
-    let ended = interrupt
-        .run_until_cancelled(all_done)
-        .await
-        .unwrap_or_else(|| Err(Exit::Interrupted.because("interrupted")));
+    let ended = unless_interrupted(interrupt, all_done).await;
     workers.shutdown().await;
     run.stopping.close();
     run.stopping.wait().await;
@@ -185,7 +184,7 @@ impl Run {
         if self.gate.objects_to(&result) {
             let red = self.red.fetch_add(1, Ordering::Relaxed) + 1;
             if self.config.max_red == Some(red) {
-                self.wind_down(&format!("stopping after {red} failure(s)"));
+                self.wind_down(&format!("stopping after {}", counted(red, "failure")));
             }
         }
         self.emit(Event::Finished { result: &result, log: &trace.lines }).await

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use std::{path::PathBuf, sync::Arc};
 use tokio::sync::Mutex;
-use wirex::peer::link::random_key;
+use wirex::random;
 
 use crate::{
     call::{Answer, Call, Request, Summary, error},
@@ -48,7 +48,7 @@ impl Scripted {
         let genesis =
             Summary { block_hash: hash, parent_hash: B256::ZERO, block_number: number, state_root };
         let node = Node { chain: Chain::on(genesis), peer: None, verdicts, faults };
-        let (node, key) = (Arc::new(Mutex::new(node)), random_key()?);
+        let (node, key) = (Arc::new(Mutex::new(node)), random::key()?);
         let accepting = accept_peers(node.clone(), key);
         tokio::spawn(async { accepting.await.inspect_err(|why| eprintln!("devp2p: {why:#}")) });
         Ok(Scripted { node, key: key.public_key() })

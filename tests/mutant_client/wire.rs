@@ -17,8 +17,8 @@ use wirex::{
         p2p::{self, Hello},
     },
     fixture::rlp_blocks::{field, header_field},
-    peer::link::{Link, random, random_key, read_envelope},
-    rlp,
+    peer::link::{Link, read_envelope},
+    random, rlp,
 };
 
 use crate::{
@@ -58,9 +58,9 @@ async fn answer_auth(stream: &mut TcpStream, key: &SecretKey) -> Result<Secrets>
     let dialer_ephemeral = RecoverableSignature::from_compact(&signature[..64], recovery)?
         .recover_ecdsa(secp256k1::Message::from_digest(token.0))?;
 
-    let (ephemeral, nonce) = (random_key()?, B256::new(random()?));
+    let (ephemeral, nonce) = (random::key()?, B256::new(random::bytes()?));
     let ack = list(&[&enode::node_id(&ephemeral.public_key()), &nonce, &4u8]);
-    let ack = ecies::seal(ack, &dialer, &random_key()?, &random()?);
+    let ack = ecies::seal(ack, &dialer, &random::key()?, &random::bytes()?);
     stream.write_all(&ack).await?;
     let shared = ecies::agree(&dialer_ephemeral, &ephemeral);
     let theirs = Secrets::derive(shared, (dialer_nonce, &auth), (nonce, &ack));

@@ -4,7 +4,11 @@ use anyhow::Result;
 use async_trait::async_trait;
 use tokio_util::task::TaskTracker;
 
-use super::{geth, keeper::Keeper, workspace::Workspace};
+use super::{
+    geth,
+    keeper::{self, Keeper},
+    workspace::Workspace,
+};
 use crate::{
     console,
     launch::{Address, Client, Instance, Launcher},
@@ -67,9 +71,7 @@ impl Launcher for Attach {
     }
 
     async fn shutdown(&self) -> Result<()> {
-        self.tasks.close();
-        self.tasks.wait().await;
-        Ok(())
+        keeper::all_done(&self.tasks).await
     }
 }
 

@@ -1,7 +1,7 @@
 //! A shell that ends a client and removes its folder once WireX lets go of it, or is killed.
 
 use anyhow::{Context, Result};
-use std::{path::Path, process::Stdio};
+use std::{path::Path, process::Stdio, time::Duration};
 use tokio::{
     io::AsyncWriteExt,
     process::{Child, ChildStdin, Command},
@@ -12,6 +12,21 @@ use tokio_util::task::TaskTracker;
 /// client can still create files, hence the second removal.
 const SCRIPT: &str = r#"read -r group && { read -r _; kill -s KILL -- "-$group"; }
 rm -rf -- "$1" || { sleep 1; rm -rf -- "$1"; }"#;
+
+/// A process of another user cannot be killed, and must not hold up the run.
+const KILL_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Waits for something that follows from a kill.
+pub async fn after_kill(ending: impl Future) -> Result<()> {
+    let ended = tokio::time::timeout(KILL_TIMEOUT, ending).await;
+    ended.map(drop).context("a client's process has survived SIGKILL")
+}
+
+/// Waits until every keeper that `tasks` tracks has done its work.
+pub async fn all_done(tasks: &TaskTracker) -> Result<()> {
+    tasks.close();
+    after_kill(tasks.wait()).await
+}
 
 /// Dropping it sets the shell to work.
 pub struct Keeper {

@@ -17,20 +17,15 @@ use std::{
     path::{Path, PathBuf},
     process::Stdio,
     sync::atomic::{AtomicU64, Ordering},
-    time::Duration,
 };
-use tokio::{process::Command, time::timeout};
+use tokio::process::Command;
 use tokio_util::task::TaskTracker;
 
 use self::{keeper::Keeper, workspace::Workspace};
 use super::{Address, Client, Instance, Launcher, MAX_LOG_BYTES};
-use crate::setup::Setup;
+use crate::{file::binary_digest, setup::Setup};
 
 pub use self::geth::NAME as GETH;
-
-/// A process of another user cannot be killed, and must not hold up the run.
-const KILL_TIMEOUT: Duration = Duration::from_secs(10);
-const SURVIVED: &str = "a client's process has survived SIGKILL";
 
 enum Program {
     Geth(PathBuf),
@@ -49,8 +44,8 @@ impl Local {
     pub fn geth(binary: Option<&Path>, name: Option<&str>) -> Result<Local> {
         let binary = geth::locate(binary)?;
         // A rebuild with local changes reports the same version.
-        let digest = crate::corpus::binary_digest(&binary)
-            .with_context(|| format!("cannot read {}", binary.display()))?;
+        let digest =
+            binary_digest(&binary).with_context(|| format!("cannot read {}", binary.display()))?;
         let client = Client {
             name: name.unwrap_or(geth::NAME).into(),
             build: format!("binary with the hash {digest:016x}"),
@@ -122,8 +117,7 @@ impl Launcher for Local {
     }
 
     async fn shutdown(&self) -> Result<()> {
-        self.tasks.close();
-        timeout(KILL_TIMEOUT, self.tasks.wait()).await.context(SURVIVED)
+        keeper::all_done(&self.tasks).await
     }
 }
 
@@ -170,6 +164,6 @@ impl Instance for Process {
 
     async fn stop(self: Box<Self>) -> Result<()> {
         self.keeper.release().await?;
-        timeout(KILL_TIMEOUT, self.exit).await.map(drop).context(SURVIVED)
+        keeper::after_kill(self.exit).await
     }
 }

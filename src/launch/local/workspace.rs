@@ -11,7 +11,7 @@ use std::{
 use tempfile::TempDir;
 use tokio::net::TcpSocket;
 
-use crate::{launch::Address, peer::link::random, setup::Setup};
+use crate::{launch::Address, random, setup::Setup};
 
 /// Below the range that systems hand out to outgoing connections.
 const PORTS: std::ops::Range<u16> = 20_000..32_000;
@@ -39,7 +39,7 @@ impl Workspace {
                 ip: Ipv4Addr::LOCALHOST.into(),
                 rpc_port,
                 engine_port: rpc_port + 1,
-                jwt_secret: random()?,
+                jwt_secret: random::bytes()?,
             },
             p2p_port: rpc_port + 2,
             environment: setup.environment(),
@@ -103,7 +103,8 @@ fn claim_ports() -> Result<(UdpSocket, u16)> {
             .is_ok()
     };
     for _ in 0..PORT_ATTEMPTS {
-        let first = PORTS.start + u16::from_ne_bytes(random()?) % (PORTS.end - PORTS.start) / 3 * 3;
+        let first =
+            PORTS.start + u16::from_ne_bytes(random::bytes()?) % (PORTS.end - PORTS.start) / 3 * 3;
         if let Ok(claim) = UdpSocket::bind((Ipv4Addr::LOCALHOST, first))
             && (first..first + 3).all(is_free)
         {

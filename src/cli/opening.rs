@@ -1,0 +1,52 @@
+//! What a run says of itself before its first test.
+
+use std::path::Path;
+
+use super::{hive::Hive, job::Job, output::Places, source::Source};
+use crate::{environment::variable, plan::schedule::Shard, record::Header, text::counted};
+
+/// `done` is how many of its tests a resumed record has already.
+pub fn text(job: &Job, header: &Header, source: &Source, places: &Places, done: usize) -> String {
+    let options = &header.options;
+    let mut lines = vec![format!("WireX {}", header.wirex), format!("Fixtures: {}", job.input)];
+    lines.extend(header.fixtures.release.iter().map(|release| format!("Release: {release}")));
+    let root = job
+        .fixtures
+        .as_ref()
+        .map(|fixtures| &fixtures.root)
+        .filter(|_| !Path::new(&job.input).is_dir());
+    lines.extend(root.map(|root| format!("Unpacked in: {}", root.display())));
+    lines.extend(source.as_hive().map(Hive::describe));
+    lines.push(format!(
+        "Clients: {}",
+        header.clients.iter().map(|client| &*client.name).collect::<Vec<_>>().join(", ")
+    ));
+    lines.push(format!("BAL mode: {}", format!("{:?}", options.wirex_bals).to_lowercase()));
+    lines.push(format!(
+        "Sync loop interval: {}",
+        options.describe_sync_loop().unwrap_or("none requested".into())
+    ));
+    lines.extend(
+        ["HIVE_LOGLEVEL", "HIVE_RANDOM_SEED"]
+            .iter()
+            .filter(|name| variable(name).is_some())
+            .map(|name| format!("{name} is set, and has no effect on WireX")),
+    );
+    lines.extend([
+        format!("Log file: {}", places.log.display()),
+        format!("Results: {}", places.results.display()),
+    ]);
+    let shard = if header.shard == Shard::WHOLE {
+        String::new()
+    } else {
+        format!(" (shard {} of {} tests)", header.shard, header.selection.tests)
+    };
+    let resumed =
+        if job.resume { format!(", {done} of them recorded already") } else { String::new() };
+    lines.push(format!(
+        "Running {}{shard}{resumed}, with {}",
+        counted(header.planned, "test"),
+        counted(job.config.workers, "worker")
+    ));
+    lines.join("\n")
+}
