@@ -28,7 +28,7 @@ async fn write_to(cache_folder: Option<&Path>) -> Result<Fixtures> {
     let mut hasher = Xxh3::new();
     hash(&FIXTURES, &mut hasher);
     let shelf = Cache::new(cache_folder)?.shelf("bundled", "fixtures", hasher.digest128());
-    let vacancy = match shelf.claim(&[]).await? {
+    let vacancy = match shelf.claim(&[], |_| true).await? {
         Claim::Cached(fixtures) => return Ok(fixtures),
         Claim::Vacant(vacancy) => vacancy,
     };

@@ -9,14 +9,20 @@
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::{
+    cmp::Reverse,
     fs::{self, File, TryLockError},
+    hash::BuildHasher,
     io::{self, ErrorKind, Read},
     path::{Path, PathBuf},
     time::Duration,
 };
+use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
-use super::{Fixtures, blocking, layout::Contents, progress::note, release::Release};
-use crate::fixture::Format;
+use super::{Fixtures, blocking, download::Stamp, layout::Contents, release::Release};
+use crate::{
+    console::complain,
+    fixture::{Format, META_FOLDER},
+};
 
 /// Changes with the layout, and with what is unpacked for a format.
 const LAYOUT: &str = "wirex-v1";
@@ -29,6 +35,9 @@ const LOCK_POLL: Duration = Duration::from_millis(50);
 pub struct Origin {
     pub release: Option<String>,
     pub url: Option<String>,
+    /// Of a URL whose file may change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stamp: Option<Stamp>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -99,30 +108,36 @@ pub enum Claim {
 }
 
 impl Shelf {
-    /// An entry with all that a run of `formats` reads.
-    pub fn find(&self, formats: &[Format]) -> Result<Option<Fixtures>> {
-        let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
-        let mut roots: Vec<_> = entries.map(|entry| entry.path()).collect();
-        roots.sort();
-        for root in roots {
+    /// The entries with all that a run of `formats` reads, the newest first.
+    pub fn entries(&self, formats: &[Format]) -> Result<Vec<(PathBuf, Origin)>> {
+        let mut entries = Vec::new();
+        for root in fs::read_dir(&self.0).into_iter().flatten().flatten().map(|entry| entry.path())
+        {
             if let Some(Manifest { origin, contents }) = Manifest::read(&root)
                 && contents.needed(formats)?.is_subset(&contents.unpacked)
             {
-                return Ok(Some(Fixtures::new(root, origin)));
+                entries.push((root, origin));
             }
         }
-        Ok(None)
+        let made = |root: &Path| root.join(MANIFEST).metadata().and_then(|it| it.modified()).ok();
+        entries.sort_by_cached_key(|(root, _)| Reverse((made(root), root.clone())));
+        Ok(entries)
     }
 
-    /// Finds an entry, or the right to add one. Waits while another run has that right.
-    pub async fn claim(&self, formats: &[Format]) -> Result<Claim> {
-        if let Some(fixtures) = self.find(formats)? {
+    fn find(&self, formats: &[Format], fits: impl Fn(&Origin) -> bool) -> Result<Option<Fixtures>> {
+        let found = self.entries(formats)?.into_iter().find(|(_, origin)| fits(origin));
+        Ok(found.map(|(root, origin)| Fixtures::new(root, origin)))
+    }
+
+    /// Finds an entry that `fits`, or the right to add one. Waits while another run has that right.
+    pub async fn claim(&self, formats: &[Format], fits: impl Fn(&Origin) -> bool) -> Result<Claim> {
+        if let Some(fixtures) = self.find(formats, &fits)? {
             return Ok(Claim::Cached(fixtures));
         }
         let unwritable =
             || format!("cannot write to {}; --cache-folder moves the cache", self.0.display());
         let lock = self.lock().await.with_context(unwritable)?;
-        if let Some(fixtures) = self.find(formats)? {
+        if let Some(fixtures) = self.find(formats, &fits)? {
             return Ok(Claim::Cached(fixtures));
         }
         let vacancy = Vacancy { workspace: self.0.join(WORKSPACE), _lock: lock };
@@ -146,7 +161,7 @@ impl Shelf {
                 Err(TryLockError::WouldBlock) => {}
             }
             if !std::mem::replace(&mut told, true) {
-                note(format_args!("waiting for another run that fills {}", self.0.display()));
+                complain(&format!("waiting for another run that fills {}", self.0.display()));
             }
             tokio::time::sleep(LOCK_POLL).await;
         }
@@ -168,10 +183,13 @@ impl Vacancy {
     /// Makes an entry of `root`, a folder below the workspace.
     pub fn fill(self, root: &Path, manifest: Manifest) -> Result<Fixtures> {
         let formats: Vec<_> = manifest.contents.unpacked.iter().map(|f| f.name()).collect();
-        let name = if formats.is_empty() { "all".into() } else { formats.join("+") };
+        let mut name = if formats.is_empty() { "all".into() } else { formats.join("+") };
+        // A run may still be reading the URL's earlier file.
+        let stamp = manifest.origin.stamp.iter().map(|stamp| Xxh3DefaultBuilder.hash_one(stamp));
+        name.extend(stamp.map(|hash| format!("-{hash:016x}")));
         let entry = self.workspace.with_file_name(name);
         let publish = || {
-            fs::create_dir_all(root.join(".meta"))?;
+            fs::create_dir_all(root.join(META_FOLDER))?;
             fs::write(root.join(MANIFEST), serde_json::to_vec_pretty(&manifest)?)?;
             // Only an entry whose manifest was lost can be in the way.
             remove_folder(&entry)?;

@@ -2,7 +2,8 @@
 
 use anyhow::{Result, ensure};
 use bytes::{Buf, Bytes};
-use reqwest::{Client, Response, StatusCode, Url};
+use reqwest::{Client, Response, StatusCode, Url, header};
+use serde::{Deserialize, Serialize};
 use std::{
     io::{self, Read},
     time::Duration,
@@ -26,11 +27,45 @@ pub fn client() -> reqwest::Result<Client> {
         .build()
 }
 
-pub async fn request(url: &Url) -> Result<Response> {
+/// What tells one version of a server's file from the next.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stamp {
+    Etag(String),
+    LastModified(String),
+}
+
+impl Stamp {
+    pub fn of(response: &Response) -> Option<Stamp> {
+        let value = |name| Some(response.headers().get(name)?.to_str().ok()?.to_owned());
+        value(header::ETAG)
+            .map(Stamp::Etag)
+            .or(value(header::LAST_MODIFIED).map(Stamp::LastModified))
+    }
+}
+
+async fn get(url: &Url, unless: Option<&Stamp>) -> Result<Response> {
     let request = client()?.get(url.clone()).timeout(DOWNLOAD_TIMEOUT);
+    let request = match unless {
+        Some(Stamp::Etag(tag)) => request.header(header::IF_NONE_MATCH, tag),
+        Some(Stamp::LastModified(date)) => request.header(header::IF_MODIFIED_SINCE, date),
+        None => request,
+    };
     let response = request.send().await.map_err(reqwest::Error::without_url)?;
-    ensure!(response.status() == StatusCode::OK, "the server answered {}", response.status());
+    let status = response.status();
+    let is_unchanged = unless.is_some() && status == StatusCode::NOT_MODIFIED;
+    ensure!(status == StatusCode::OK || is_unchanged, "the server answered {status}");
     Ok(response)
+}
+
+pub async fn request(url: &Url) -> Result<Response> {
+    get(url, None).await
+}
+
+/// The stamp of the file that the server has now. It is not downloaded.
+pub async fn current_stamp(url: &Url, known: &Stamp) -> Result<Option<Stamp>> {
+    let response = get(url, Some(known)).await?;
+    Ok(if response.status() == StatusCode::OK { Stamp::of(&response) } else { Some(known.clone()) })
 }
 
 /// A response's body, for another thread. Only an explicit `None` is its end.

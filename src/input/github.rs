@@ -1,6 +1,6 @@
 //! Looks a release up through GitHub's REST API.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use futures_util::future::join_all;
 use reqwest::{Client, Response, StatusCode, Url, header};
 use std::time::Duration;
@@ -9,10 +9,11 @@ use super::{
     download,
     release::{Listed, Release, Spec},
 };
-use crate::http;
+use crate::{environment::variable, http};
 
 const REPOSITORIES: [&str; 4] = ["execution-specs", "execution-spec-tests", "tests", "legacytests"];
-const MAX_PAGES: usize = 20;
+/// GitHub refuses to list more than 1,000 releases.
+const MAX_PAGES: usize = 10;
 const MAX_PAGE_BYTES: usize = 32 << 20;
 const PAGE_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -24,11 +25,6 @@ pub struct GitHub {
 
 impl GitHub {
     pub fn from_environment() -> GitHub {
-        // CI systems give a secret that is not set as an empty variable.
-        let variable = |name| {
-            let value = std::env::var(name).ok()?;
-            Some(value.trim().to_owned()).filter(|value| !value.is_empty())
-        };
         GitHub {
             api: variable("GITHUB_API_URL").unwrap_or_else(|| "https://api.github.com".into()),
             token: variable("GITHUB_TOKEN").or_else(|| variable("GH_TOKEN")),
@@ -64,7 +60,7 @@ impl GitHub {
         repository: &str,
         spec: &Spec,
     ) -> Result<Option<Release>> {
-        let api = self.api.trim_end_matches('/');
+        let api = self.api.trim().trim_end_matches('/');
         let mut url: Url = format!("{api}/repos/ethereum/{repository}/releases?per_page=100")
             .parse()
             .context("GITHUB_API_URL is not a valid URL")?;
@@ -77,7 +73,7 @@ impl GitHub {
                 .timeout(PAGE_TIMEOUT);
             // reqwest itself drops the token at a redirect to another origin.
             if let Some(token) = self.token.as_ref().filter(|_| url.origin() == origin) {
-                request = request.bearer_auth(token);
+                request = request.bearer_auth(token.trim());
             }
             let response = request.send().await.map_err(reqwest::Error::without_url)?;
             if response.status() == StatusCode::NOT_FOUND && page == 0 {
@@ -88,9 +84,12 @@ impl GitHub {
             let listed: Vec<Listed> =
                 serde_json::from_slice(&http::body(response, MAX_PAGE_BYTES).await?)
                     .context("the reply is not a list of releases")?;
+            // It has done so in an outage, and `latest` would then go back to an older release.
+            ensure!(!listed.is_empty() || next.is_none(), "GitHub sent an empty page");
             let matching = listed.into_iter().filter_map(|listed| spec.matching(listed));
             best = matching.chain(best).max_by_key(Release::rank);
-            let Some(next) = next else { break };
+            let is_settled = spec.version.is_some() && best.is_some();
+            let Some(next) = next.filter(|_| !is_settled) else { break };
             url = next;
         }
         Ok(best)

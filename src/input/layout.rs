@@ -8,10 +8,9 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use crate::fixture::{Format, GROUPS_FOLDER};
+use crate::fixture::{Format, GROUPS_FOLDER, META_FOLDER};
 
 const MAX_DEPTH: usize = 64;
-const META_FOLDER: &str = ".meta";
 /// The folders of a release that WireX never reads.
 const OTHER_FOLDERS: [&str; 5] = [
     "blockchain_tests_engine",

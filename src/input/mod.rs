@@ -22,10 +22,11 @@ use std::{
 use tokio_util::sync::CancellationToken;
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::fixture::Format;
+use crate::{console::complain, fixture::Format};
 use cache::{Cache, Claim, Manifest, Origin};
+use download::Stamp;
 pub use github::GitHub;
-use progress::{Progress, note};
+use progress::Progress;
 use release::Spec;
 use source::{Source, public_url};
 use stream::Cancellable;
@@ -119,7 +120,7 @@ async fn local_archive(cache: &Cache, path: &Path, formats: &[Format]) -> Result
         blocking(move |cancel| Ok((stream::digest(Cancellable::new(&file, cancel))?, file)))
             .await?;
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let vacancy = match cache.shelf("files", &name, digest).claim(formats).await? {
+    let vacancy = match cache.shelf("files", &name, digest).claim(formats, |_| true).await? {
         Claim::Cached(fixtures) => return Ok(fixtures),
         Claim::Vacant(vacancy) => vacancy,
     };
@@ -142,14 +143,22 @@ async fn remote_archive(
 ) -> Result<Fixtures> {
     let public = public_url(url);
     let failed = || format!("cannot download {public}");
-    let vacancy = match shelf.claim(formats).await.with_context(failed)? {
+    let stamp = match shelf.entries(formats).with_context(failed)?.into_iter().next() {
+        Some((_, Origin { stamp: Some(known), .. })) => Some(current_or_known(url, known).await),
+        _ => None,
+    };
+    let is_current = |origin: &Origin| stamp.as_ref().is_none_or(|stamp| origin.stamp == *stamp);
+    let vacancy = match shelf.claim(formats, is_current).await.with_context(failed)? {
         Claim::Cached(fixtures) => return Ok(fixtures),
         Claim::Vacant(vacancy) => vacancy,
     };
     let response = download::request(url).await.with_context(failed)?;
     let (label, size) = (format!("downloading {public}"), response.content_length());
     Limits::DEFAULT.check_archive(size.unwrap_or(0)).with_context(failed)?;
-    let (origin, formats) = (Origin { release, url: Some(public.clone()) }, formats.to_vec());
+    // A release never changes, and needs no network once it is cached.
+    let stamp = Stamp::of(&response).filter(|_| release.is_none());
+    let (origin, formats) =
+        (Origin { release, url: Some(public.clone()), stamp }, formats.to_vec());
     let (pump, body) = download::body(response);
     let unpack = blocking(move |cancel| {
         // Which files are wanted may only show at the archive's end, so a copy is kept until then.
@@ -165,6 +174,16 @@ async fn remote_archive(
     tokio::join!(pump, unpack).1.with_context(failed)
 }
 
+async fn current_or_known(url: &Url, known: Stamp) -> Option<Stamp> {
+    download::current_stamp(url, &known).await.unwrap_or_else(|why| {
+        let public = public_url(url);
+        complain(&format!(
+            "warning: cannot ask whether {public} has changed: {why:#}; using the cached file"
+        ));
+        Some(known)
+    })
+}
+
 async fn named_release(
     github: &GitHub,
     cache: &Cache,
@@ -177,8 +196,8 @@ async fn named_release(
         remote_archive(&shelf, &url, Some(release.tag.clone()), formats).await
     };
     if let Some(version) = &spec.version {
-        return match cache.release_shelf(&spec.name, version).find(formats)? {
-            Some(fixtures) => Ok(fixtures),
+        return match cache.release_shelf(&spec.name, version).entries(formats)?.into_iter().next() {
+            Some((root, origin)) => Ok(Fixtures::new(root, origin)),
             None => fetch(&github.find(spec).await?).await,
         };
     }
@@ -190,12 +209,12 @@ async fn named_release(
         (Ok(release), _) => {
             let fixtures = fetch(&release).await?;
             if let Err(error) = cache.set_latest(&spec.name, &release) {
-                note(format_args!("warning: cannot note the latest release: {error}"));
+                complain(&format!("warning: cannot note the latest release: {error}"));
             }
             Ok(fixtures)
         }
         (Err(error), Some((release, _))) => {
-            note(format_args!("warning: {error:#}; using {}, the last one seen", release.tag));
+            complain(&format!("warning: {error:#}; using {}, the last one seen", release.tag));
             fetch(&release).await
         }
         (Err(error), None) => Err(error),

@@ -2,18 +2,14 @@
 
 use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
 use std::{
-    fmt,
-    io::{self, Read, Write},
+    io::{self, Read},
     time::{Duration, Instant},
 };
 
+use crate::console::complain;
+
 /// The time between lines where no bar can be drawn.
 const LINE_INTERVAL: Duration = Duration::from_secs(10);
-
-pub fn note(text: fmt::Arguments) {
-    // A closed standard error is no reason to give up.
-    let _ = writeln!(io::stderr(), "{text}");
-}
 
 /// Shows how much has been read: as a bar on a terminal, and otherwise as a line now and then.
 pub struct Progress<R> {
@@ -44,7 +40,7 @@ fn bar(total: Option<u64>) -> ProgressBar {
 impl<R: Read> Read for Progress<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let (bar, last_line) = self.shown.get_or_insert_with(|| {
-            note(format_args!("{}", self.label));
+            complain(&self.label);
             (bar(self.total), Instant::now())
         });
         let count = self.inner.read(buffer)?;
@@ -52,7 +48,7 @@ impl<R: Read> Read for Progress<R> {
         if bar.is_hidden() && last_line.elapsed() >= LINE_INTERVAL {
             *last_line = Instant::now();
             let total = self.total.map(|total| format!(" of {}", HumanBytes(total)));
-            note(format_args!("  {}{}", HumanBytes(bar.position()), total.unwrap_or_default()));
+            complain(&format!("  {}{}", HumanBytes(bar.position()), total.unwrap_or_default()));
         }
         Ok(count)
     }

@@ -60,13 +60,14 @@ impl Spec {
     pub fn parse(input: &str) -> Option<Spec> {
         let (name, version) = match input.split_once('@') {
             Some(parts) => parts,
-            None if input == "latest" || is_plain_version(input) => (MAIN_SERIES, input),
+            None if is_latest(input) || is_plain_version(input) => (MAIN_SERIES, input),
             None => return None,
         };
         let name = name.strip_prefix("tests-").unwrap_or(name);
-        let version = match version {
-            "" | "latest" => None,
-            _ => Some(version_numbers(version).map(|_| version.to_owned())?),
+        let version = if version.is_empty() || is_latest(version) {
+            None
+        } else {
+            Some(version_numbers(version).map(|_| version.to_owned())?)
         };
         is_word(name).then(|| Spec { name: name.to_owned(), version })
     }
@@ -121,6 +122,10 @@ fn is_word(text: &str) -> bool {
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-+".contains(c))
 }
 
+fn is_latest(text: &str) -> bool {
+    text.eq_ignore_ascii_case("latest")
+}
+
 fn is_plain_version(text: &str) -> bool {
     version_numbers(text).is_some_and(|(numbers, suffix)| numbers.len() == 3 && suffix.is_empty())
 }
@@ -144,6 +149,7 @@ mod tests {
             ("v21.0.2", "tests@v21.0.2"),
             ("latest", "tests@latest"),
             ("tests@", "tests@latest"),
+            ("tests@Latest", "tests@latest"),
             ("tests-bal-devnet@v8.1.4", "bal-devnet@v8.1.4"),
             ("verkle@v0.0.9-alpha-1", "verkle@v0.0.9-alpha-1"),
             ("develop@latest", "develop@latest"),

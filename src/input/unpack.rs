@@ -14,7 +14,7 @@ use super::{
     layout::{self, Contents, GROUPED, Part},
     stream::{Budgeted, Gunzip, buffered},
 };
-use crate::fixture::Format;
+use crate::fixture::{Format, INDEX_PATH, META_FOLDER};
 
 /// What tar may read between two entries. It keeps long names and attributes in memory.
 const MAX_HEADER_BYTES: u64 = 4 << 20;
@@ -94,20 +94,25 @@ pub fn archive<R: Read>(
     let survey = pass(packed, &tree, wanted, Limits::DEFAULT)?;
     let mut contents = Contents { offered: survey.formats, unpacked: BTreeSet::new() };
     contents.unpacked = contents.needed(formats)?;
-    let (root, missed) = match (survey.root, survey.loose_root) {
-        (Some(root), _) => {
-            let missed = contents.unpacked.iter().find(|format| !expected.contains(format));
-            (root, missed.map(|format| Part::Tests(*format)))
+    let unexpected = contents.unpacked.iter().filter(|format| !expected.contains(format));
+    let mut missed: Vec<_> = unexpected.map(|&format| Part::Tests(format)).collect();
+    let root = match (survey.root, survey.loose_root) {
+        // Without an index, every JSON file runs, as it would in the unpacked folder.
+        (Some(root), Some(loose)) if !tree.join(&root).join(INDEX_PATH).exists() => {
+            missed.push(Part::Loose);
+            layout::common_folder(&root, &loose)
         }
+        (Some(root), _) => root,
         // An index names files from the folder that holds it.
         (None, Some(root)) => {
-            let indexed = root.ancestors().find(|folder| tree.join(folder).join(".meta").is_dir());
-            (indexed.unwrap_or(&root).to_owned(), Some(Part::Loose))
+            missed.push(Part::Loose);
+            let has_index = |folder: &&Path| tree.join(folder).join(META_FOLDER).is_dir();
+            root.ancestors().find(has_index).unwrap_or(&root).to_owned()
         }
         (None, None) => bail!("it has no fixtures of a format that WireX runs"),
     };
-    if let Some(missed) = missed {
-        pass(again()?, &tree, |part| part == missed, Limits::DEFAULT)?;
+    if !missed.is_empty() {
+        pass(again()?, &tree, |part| missed.contains(&part), Limits::DEFAULT)?;
     }
     Ok((tree.join(root), contents))
 }

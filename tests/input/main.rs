@@ -1,20 +1,15 @@
 //! Every kind of `--input`, against archives made here and a local stand-in for GitHub.
 
-use axum::{
-    Router,
-    body::Body,
-    extract::{Request, State},
-    http::{Response, header},
-};
-use flate2::{Compression, write::GzEncoder};
-use futures_util::{StreamExt, stream};
+mod archives;
+mod server;
+
+use archives::*;
+use axum::http::header;
 use serde_json::{Value, json};
+use server::{Reply, Server, TOKEN, list};
 use std::{
-    collections::HashMap,
     fs,
-    io::{self, Write},
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
     time::{Duration, SystemTime},
 };
 use tar::EntryType;
@@ -23,50 +18,6 @@ use wirex::{
     fixture::Format::{self, EngineX, GroupedRlp, PlainRlp},
     input::{Fixtures, GitHub, resolve_with},
 };
-
-const TOKEN: &str = "token-for-tests";
-const INDEX: &str = ".meta/index.json";
-const PLAIN: &str = "blockchain_tests/a/plain.json";
-const ENGINE: &str = "blockchain_tests_engine_x/for_paris/engine.json";
-const GROUP: &str = "blockchain_tests_engine_x/pre_alloc/0x01.json";
-const PRE_MERGE: &str = "blockchain_tests_x/for_berlin/rlp.json";
-const UNREAD: &str = "state_tests/blockchain_tests/state.json";
-const RELEASE: [&str; 6] = [PLAIN, UNREAD, ENGINE, GROUP, PRE_MERGE, INDEX];
-const DEFAULT: [&str; 4] = [INDEX, ENGINE, GROUP, PRE_MERGE];
-
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::none());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
-}
-
-/// Names are written unchecked. Each file holds `content`.
-fn tar(entries: &[(String, EntryType)], content: &str) -> Vec<u8> {
-    let mut builder = tar::Builder::new(Vec::new());
-    for (name, kind) in entries {
-        let content = if kind.is_file() { content } else { "" };
-        let mut header = tar::Header::new_gnu();
-        header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
-        header.set_entry_type(*kind);
-        header.set_link_name("../../..").unwrap();
-        header.set_size(content.len() as u64);
-        header.set_cksum();
-        builder.append(&header, content.as_bytes()).unwrap();
-    }
-    builder.into_inner().unwrap()
-}
-
-fn regular(prefix: &str, names: &[&str]) -> Vec<(String, EntryType)> {
-    names.iter().map(|name| (format!("{prefix}{name}"), EntryType::Regular)).collect()
-}
-
-fn archive(prefix: &str, names: &[&str]) -> Vec<u8> {
-    gzip(&tar(&regular(prefix, names), "{}"))
-}
-
-fn release(content: &str) -> Vec<u8> {
-    gzip(&tar(&regular("fixtures/", &RELEASE), content))
-}
 
 /// The files below `root`, sorted, but for the cache's own.
 fn files(root: &Path) -> Vec<String> {
@@ -82,91 +33,6 @@ fn files(root: &Path) -> Vec<String> {
 
 fn content(fixtures: &Fixtures) -> String {
     fs::read_to_string(fixtures.root.join(ENGINE)).unwrap()
-}
-
-#[derive(Clone)]
-enum Reply {
-    Whole(Vec<u8>),
-    Page(Value, String),
-    Redirect(String),
-    Status(u16),
-    /// All but the last bytes, then a broken connection.
-    Cut(Vec<u8>),
-    /// All but the last bytes, then silence.
-    Stall(Vec<u8>),
-}
-
-#[derive(Default)]
-struct Routes {
-    replies: HashMap<String, Reply>,
-    /// The path of each request, and its `Authorization` and `Referer` headers.
-    seen: Vec<(String, String)>,
-}
-
-struct Server {
-    url: String,
-    routes: Arc<Mutex<Routes>>,
-}
-
-async fn answer(State(routes): State<Arc<Mutex<Routes>>>, request: Request) -> Response<Body> {
-    let mut routes = routes.lock().unwrap();
-    let path = request.uri().path().to_owned();
-    let secrets = [header::AUTHORIZATION, header::REFERER].map(|name| request.headers().get(name));
-    let secrets = secrets.iter().flatten().map(|value| value.to_str().unwrap()).collect();
-    routes.seen.push((path.clone(), secrets));
-    let start = |bytes: Vec<u8>| stream::iter([io::Result::Ok(bytes[..bytes.len() - 9].to_vec())]);
-    let cut = stream::once(async {
-        tokio::time::sleep(Duration::from_millis(50)).await;
-        Err(io::Error::other("cut"))
-    });
-    let response = Response::builder();
-    match routes.replies.get(&path).cloned().unwrap_or(Reply::Status(404)) {
-        Reply::Whole(bytes) => response.body(bytes.into()),
-        Reply::Page(list, next) => response
-            .header(header::LINK, format!(r#"</first>; rel="first", <{next}>; rel="next""#))
-            .body(list.to_string().into()),
-        Reply::Redirect(to) => response.status(302).header(header::LOCATION, to).body("".into()),
-        Reply::Status(status) => response.status(status).body(TOKEN.into()),
-        Reply::Cut(bytes) => response.body(Body::from_stream(start(bytes).chain(cut))),
-        Reply::Stall(bytes) => {
-            response.body(Body::from_stream(start(bytes).chain(stream::pending())))
-        }
-    }
-    .unwrap()
-}
-
-impl Server {
-    async fn start() -> Server {
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        let routes = Arc::<Mutex<Routes>>::default();
-        let app = Router::new().fallback(answer).with_state(routes.clone());
-        tokio::spawn(async { axum::serve(listener, app).await });
-        Server { url, routes }
-    }
-
-    fn serve(&self, path: &str, reply: Reply) -> String {
-        self.routes.lock().unwrap().replies.insert(path.into(), reply);
-        format!("{}{path}", self.url)
-    }
-
-    fn take_requests(&self) -> Vec<(String, String)> {
-        std::mem::take(&mut self.routes.lock().unwrap().seen)
-    }
-
-    /// Serves an archive whose files hold the tag, and returns its element of a release list.
-    fn publish(&self, tag: &str, asset: &str) -> Value {
-        let path = format!("/o/r/releases/download/{}/{asset}", tag.replace('@', "%40"));
-        let url = self.serve(&path, Reply::Whole(release(tag)));
-        json!({
-            "tag_name": tag, "draft": false, "published_at": "2026-01-01T00:00:00Z",
-            "assets": [{"name": asset, "browser_download_url": url}],
-        })
-    }
-}
-
-fn list(releases: &[Value]) -> Reply {
-    Reply::Whole(json!(releases).to_string().into())
 }
 
 const SPECS: &str = "/repos/ethereum/execution-specs/releases";
@@ -301,6 +167,11 @@ async fn archives_unpack_as_people_make_them() {
     assert_eq!(files(&world.get(&loose).await.root), ["a/x.json", "b/y.JSON"]);
     let indexed = world.file("indexed.tgz", &archive("mine/", &["a/x.json", INDEX]));
     assert_eq!(files(&world.get(&indexed).await.root), [INDEX, "a/x.json"]);
+    let mixed = [ENGINE, "extra/mine.json", "pre_alloc/0x01.json"];
+    assert_eq!(
+        files(&world.get(&world.file("mixed.tgz", &archive("f/", &mixed))).await.root),
+        mixed
+    );
 }
 
 #[tokio::test]
@@ -363,6 +234,40 @@ async fn a_url_is_downloaded_once_and_its_secrets_go_no_further() {
     for (url, expected) in [(format!("{}/gone", store.url), "404"), (circle, "redirect")] {
         assert!(!world.refuses(&secret(&url), expected).await.contains("secret"));
     }
+}
+
+#[tokio::test]
+async fn a_url_whose_file_has_changed_is_downloaded_again() {
+    for name in [header::ETAG, header::LAST_MODIFIED] {
+        let world = World::new().await;
+        let publish = |path, stamp, text| {
+            world.github.serve(path, Reply::Stamped(name.clone(), stamp, release(text)))
+        };
+        let url = publish("/nightly.tgz", "monday", "first");
+        let first = world.get(&url).await;
+        publish("/nightly.tgz", "monday", "never sent");
+        assert_eq!(world.get(&url).await, first);
+        publish("/nightly.tgz", "tuesday", "second");
+        assert_eq!([content(&world.get(&url).await), content(&first)], ["second", "first"]);
+        world.github.serve("/nightly.tgz", Reply::Status(503));
+        assert_eq!(content(&world.get(&url).await), "second");
+
+        let pinned = publish("/o/r/releases/download/v1.0.0/a.tgz", "monday", "pinned");
+        world.get(&pinned).await;
+        world.github.take_requests();
+        world.get(&pinned).await;
+        assert_eq!(world.github.take_requests(), []);
+    }
+}
+
+#[tokio::test]
+async fn a_cache_of_version_1_answers() {
+    let world = World::new().await;
+    let entry = "cache/wirex-v1/releases/tests@v1.0.0/blockchain_test_engine_x";
+    let manifest = r#"{"origin": {"release": "tests@v1.0.0", "url": "https://example.org/a"},
+        "contents": {"offered": ["blockchain_test_engine_x"], "unpacked": ["blockchain_test_engine_x"]}}"#;
+    world.file(&format!("{entry}/.meta/wirex.json"), manifest.as_bytes());
+    assert_eq!(world.get("v1.0.0").await.root, world.folder.path().join(entry));
 }
 
 #[tokio::test]
@@ -484,6 +389,7 @@ async fn a_list_that_cannot_be_read_stops_latest_but_not_a_version() {
     for (reply, expected) in [
         (Reply::Status(401), "refused the token"),
         (Reply::Whole(b"<html>".into()), "not a list of releases"),
+        (Reply::Page(json!([]), SPECS.into()), "an empty page"),
         (Reply::Whole(vec![b' '; 33 << 20]), "over the limit of 32 MiB"),
     ] {
         github.serve(SPECS, reply);
@@ -491,7 +397,7 @@ async fn a_list_that_cannot_be_read_stops_latest_but_not_a_version() {
     }
     assert_eq!(content(&world.get("v1.0.0").await), "tests@v1.0.0");
 
-    github.serve(SPECS, Reply::Page(json!([]), SPECS.into()));
+    github.serve(SPECS, Reply::Page(json!([{"tag_name": "other"}]), SPECS.into()));
     assert_eq!(content(&world.get("latest").await), "tests@v1.0.0", "endless pages end");
 }
 
@@ -501,7 +407,10 @@ async fn the_token_goes_to_the_api_alone() {
     let github = &world.github;
     let second = other.serve("/second", list(&[github.publish("tests@v1.0.0", "fixtures.tar.gz")]));
     github.serve(SPECS, Reply::Redirect(other.serve("/first", Reply::Redirect(second))));
-    github.serve(SPEC_TESTS, Reply::Page(json!([]), other.serve("/page", list(&[]))));
+    github.serve(
+        SPEC_TESTS,
+        Reply::Page(json!([{"tag_name": "other"}]), other.serve("/page", list(&[]))),
+    );
     world.get("latest").await;
     let elsewhere = other.take_requests();
     assert_eq!(elsewhere.len(), 3);
