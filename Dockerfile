@@ -9,9 +9,11 @@ ARG fixtures=""
 # With `fixtures`, an image that is needed anyway takes the place of `image`, which is not pulled.
 ARG instead_of_image=${fixtures:+${runtime_image}}
 
-FROM ${instead_of_image:-${image}:${tag}} AS fixture-image
+FROM ${instead_of_image:-${image}:${tag:-latest}} AS fixture-image
 # Makes the folder if it is missing, also in an image without a shell.
 WORKDIR /fixtures
+# A later stage can copy a folder, but not the variable in which the image names its release.
+WORKDIR /release/${EEST_FIXTURES_RELEASE}
 
 FROM ${rust_image} AS build
 WORKDIR /wirex
@@ -30,6 +32,7 @@ WORKDIR /staged
 # A pattern may match nothing only beside a name that exists.
 COPY simulators/ethereum/eels/consume-wirex/prepare.sh \
     simulators/ethereum/eels/consume-wirex/fixtures.tar.gz* fixtures.tar.gz* ./
+COPY --from=fixture-image /release release
 ARG image
 ARG tag
 ARG fixtures
@@ -41,7 +44,7 @@ RUN sh prepare.sh /prepared
 
 FROM ${runtime_image}
 COPY --from=build /usr/local/bin/wirex /usr/local/bin/
-# One of these two is empty.
+# Only one of these two has fixtures.
 COPY --from=fixture-image /fixtures /fixtures
 COPY --from=prepare /prepared/fixtures /fixtures
 RUN wirex cache --input /fixtures

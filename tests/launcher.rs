@@ -23,6 +23,7 @@ impl Bench {
         let bench = Bench { _folder: folder, root };
         bench.write("wirex/src/main.rs", "");
         bench.write("wirex/target/large", "");
+        fs::create_dir(bench.path("release")).unwrap();
         let mut copy = Command::new("cp");
         copy.current_dir(env!("CARGO_MANIFEST_DIR")).arg("-RPp");
         copy.args(["hive", "Dockerfile", ".dockerignore", "simulators"]).arg(bench.path("wirex"));
@@ -68,7 +69,7 @@ impl Bench {
         );
         let _ = fs::remove_dir_all(self.path("out"));
         let mut prepare = self.command(&format!("wirex/{SIMULATOR}/prepare.sh"));
-        prepare.arg("out").envs([("image", "up/stream"), ("tag", "v1@sha256:ab")]);
+        prepare.arg("out").env("image", "up/stream");
         prepare.envs(arguments.iter().copied()).output().unwrap()
     }
 
@@ -165,11 +166,29 @@ fn hive_gets_its_clients_our_simulator_and_the_arguments() {
 #[test]
 fn by_default_the_fixtures_are_those_of_the_image() {
     let bench = Bench::new();
-    let (rerun, arguments, warnings) = bench.enter(&[("branch", "forks/osaka")]);
+    let (rerun, arguments, warnings) =
+        bench.enter(&[("branch", "forks/osaka"), ("tag", "v1@sha256:ab")]);
     assert_eq!(rerun, ["--sim.buildarg", "image=up/stream", "--sim.buildarg", "tag=v1@sha256:ab"]);
     assert_eq!(arguments, ["run", "--input", "/fixtures"]);
     assert!(warnings.contains("branch is ignored"), "{warnings}");
     assert_eq!(fs::read_dir(bench.path("out/fixtures")).unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn the_images_release_is_known_to_a_run() {
+    let bench = Bench::new();
+    fs::create_dir(bench.path("release/tests@v21.0.3")).unwrap();
+    let (rerun, _, _) = bench.enter(&[("tag", "")]);
+    assert_eq!(rerun[3], "tag=latest");
+    let folder = bench.path("out/fixtures");
+    let fixtures = wirex::input::resolve(folder.to_str().unwrap(), None, &[]).await.unwrap();
+    assert_eq!(fixtures.release.unwrap(), "tests@v21.0.3");
+}
+
+#[test]
+fn a_tag_beside_fixtures_is_not_ignored_silently() {
+    let (_, _, warnings) = Bench::new().enter(&[("tag", "v1"), ("fixtures", "bundled")]);
+    assert!(warnings.contains("tag is ignored"), "{warnings}");
 }
 
 #[test]
@@ -180,7 +199,7 @@ fn a_rerun_names_the_same_fixtures() {
         ("bundled", "bundled", "bundled"),
         ("/fixtures", "fixtures.tar.gz", "/fixtures"),
         ("latest", "latest", "tests@v1.2.3"),
-        ("stable@latest", "stable@latest", "stable@v1.2.3"),
+        ("stable@Latest", "stable@Latest", "stable@v1.2.3"),
         ("http://me:secret@public/a", "http://me:secret@public/a", "http://public/a"),
         ("it's $(a) b", "it's $(a) b", "it's $(a) b"),
     ] {

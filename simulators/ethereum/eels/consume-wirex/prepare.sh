@@ -1,16 +1,16 @@
 #!/bin/sh
-# Runs in the image's build, with the build arguments as variables and any staged archive in the
-# current folder. Writes fixtures/ and the entry point's settings/ into the folder $1.
+# Runs in the image's build, with the build arguments as variables. The current folder has any staged
+# archive, and in release/ the name of the fixture image's release.
+# Writes fixtures/ and the entry point's settings/ into the folder $1.
 set -eu
 out=$1 settings=$1/settings
-fixtures=${fixtures:-}
+fixtures=${fixtures:-} tag=${tag:-latest}
 mkdir -p "$settings"
 
 : >"$settings/warnings"
-if [ -n "${branch:-}" ]; then
-    echo "warning: the build argument branch is ignored: this simulator is not built from execution-specs" |
-        tee "$settings/warnings" >&2
-fi
+ignored() { echo "warning: the build argument $1 is ignored: $2" | tee -a "$settings/warnings" >&2; }
+[ -z "${branch:-}" ] || ignored branch "this simulator is not built from execution-specs"
+[ -z "$fixtures" ] || [ "$tag" = latest ] || ignored tag "fixtures is given too"
 
 # One word a line. xargs knows quotes as a shell does, and expands nothing.
 printf '%s' "${wirex_options:-}" | xargs -r printf '%s\n' >"$settings/options"
@@ -29,7 +29,13 @@ rerun=
 if [ -z "$fixtures" ]; then
     mkdir "$out/fixtures"
     rerun_with image "${image:?}"
-    rerun_with tag "${tag:?}"
+    rerun_with tag "$tag"
+    release=$(find release -mindepth 1 -maxdepth 1 -printf %f | tr -cd 'A-Za-z0-9._@+-')
+    if [ -n "$release" ]; then
+        mkdir "$out/fixtures/.meta"
+        printf '{"origin": {"release": "%s"}, "contents": {"offered": [], "unpacked": []}}\n' \
+            "$release" >"$out/fixtures/.meta/wirex.json"
+    fi
     exit
 fi
 
@@ -56,7 +62,7 @@ root=$(wirex cache --input="$input" --cache-folder="$out/cache" "$@")
 mv "$root" "$out/fixtures"
 
 origin() { sed -n "s/^ *\"$1\": \"\(.*\)\",\{0,1\}\$/\1/p" "$out/fixtures/.meta/wirex.json"; }
-case $fixtures in
+case $(printf '%s' "$fixtures" | tr '[:upper:]' '[:lower:]') in
 # Results are published, so they get the URL without its credentials and query.
 *://*) fixtures=$(origin url) ;;
 latest) fixtures=$(origin release) ;;
