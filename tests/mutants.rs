@@ -161,6 +161,16 @@ mutants! {
         VALID: Passes,
         INVALID: Passes,
     } and "The client had dropped the peer, which has redialed";
+    drops_an_idle_peer: "--fault drops-idle-peer" => { LOGS: Passes, VALID: Passes }
+        and "The client had dropped the peer, which has redialed";
+    refuses_a_redial_between_tests: "--fault drops-idle-peer --fault refuses-redials" => {
+        LOGS: Passes,
+        VALID: Passes,
+    } and "a redial failed*; replacing the client";
+    refuses_a_redial_during_a_test: "--fault drops-peer-once --fault refuses-redials",
+        "--wirex-announce-interval 1 --wirex-sync-timeout 3" => {
+        VALID: Fails("Client never synced*dial failed*dial failed"),
+    };
     has_no_latest_block: "--fault has-no-latest" => {
         INVALID_BLOCK_1: Passes,
         INVALID: Passes,

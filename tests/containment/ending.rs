@@ -88,6 +88,20 @@ fn nothing_outlives_a_normal_end() {
 }
 
 #[test]
+fn no_port_of_a_stopped_client_stays_taken() {
+    let trial = Trial::new();
+    let ports = "printf ':%04X \\n' $WIREX_RPC_PORT $WIREX_ENGINE_PORT $WIREX_P2P_PORT > ports";
+    let client = format!("{ports}; {}", trial.client("--scripted"));
+    Ran::of(&mut trial.command(&client, &[VALID], "")).exits(0);
+    let (ports, sockets) = (read(&trial, "ports"), fs::read_to_string("/proc/net/tcp").unwrap());
+    assert_eq!(ports.lines().count(), 3);
+    let is_time_wait = |socket: &&str| socket.split_whitespace().nth(3) == Some("06");
+    for socket in sockets.lines().filter(is_time_wait) {
+        assert!(!ports.lines().any(|port| socket.contains(port)), "{socket}");
+    }
+}
+
+#[test]
 fn nothing_outlives_a_kill() {
     let trial = Trial::new();
     let mut run = Stuck::start(&trial, Stdio::null());

@@ -43,6 +43,9 @@ pub enum Fault {
     // geth only.
     OpensPeerPortLate,
     DropsPeerOnce,
+    /// Between a passed sync and the next test
+    DropsIdlePeer,
+    RefusesRedials,
     WrongGenesis,
     // Scripted only.
     FetchesNothing,
@@ -78,6 +81,7 @@ pub struct Test {
     pub has_payload: bool,
     /// Those that came before the current call.
     pub forkchoice_updates: usize,
+    pub reads_of_latest: usize,
     pub was_syncing: bool,
     pub was_refused: bool,
     has_dropped_peer: bool,
@@ -88,11 +92,12 @@ pub struct Faults {
     script: Script,
     verdicts: Arc<Verdicts>,
     test: Mutex<Test>,
+    pub drops_idle_peer: tokio::sync::Notify,
 }
 
 impl Faults {
     pub fn new(script: Script, verdicts: Arc<Verdicts>) -> Faults {
-        Faults { script, verdicts, test: Mutex::default() }
+        Faults { script, verdicts, test: Mutex::default(), drops_idle_peer: Default::default() }
     }
 
     pub fn test(&self) -> MutexGuard<'_, Test> {

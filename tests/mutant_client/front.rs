@@ -97,6 +97,12 @@ impl Front {
             return Ok(json!(interval.to_string()));
         }
         let (faults, test) = (self.faults.active(), *self.faults.test());
+        let reads_latest = matches!(call, Call::BlockByNumber(None));
+        // The first read ends a test, and the second begins the next.
+        if reads_latest && test.reads_of_latest == 1 && faults.contains(&Fault::DropsIdlePeer) {
+            self.faults.drops_idle_peer.notify_one();
+            tokio::time::sleep(LATENESS).await;
+        }
         let answer = match faults.iter().find_map(|&fault| tamper::intercept(fault, call, &test)) {
             Some(answer) => answer,
             None if matches!(call, Call::BlockByNumber(_))
@@ -111,6 +117,7 @@ impl Front {
         {
             let mut test = self.faults.test();
             test.forkchoice_updates += usize::from(matches!(call, Call::Forkchoice(_)));
+            test.reads_of_latest += usize::from(reads_latest);
             test.was_syncing |= tamper::status_of(&answer) == Some("SYNCING");
             test.was_refused |= tamper::status_of(&answer) == Some("INVALID");
         }

@@ -18,6 +18,10 @@ pub async fn serve(geth_port: u16, faults: Arc<Faults>) -> Result<()> {
         let (peer, _) = listener.accept().await?;
         let geth = TcpStream::connect((Ipv4Addr::LOCALHOST, geth_port)).await?;
         tokio::spawn(relay(peer, geth, faults.clone()));
+        if faults.has(Fault::RefusesRedials) {
+            drop(listener);
+            return std::future::pending().await;
+        }
     }
 }
 
@@ -37,6 +41,7 @@ async fn relay(mut peer: TcpStream, mut geth: TcpStream, faults: Arc<Faults>) ->
     };
     tokio::select! {
         ended = requests => ended,
+        () = faults.drops_idle_peer.notified() => Ok(()),
         ended = tokio::io::copy(&mut from_peer, &mut to_geth) => Ok(ended.map(drop)?),
     }
 }
