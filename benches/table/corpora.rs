@@ -1,6 +1,7 @@
 //! Corpora derived from `wide`.
 
 use anyhow::{Context, Result};
+use flate2::{Compression, write::GzEncoder};
 use serde_json::{Value, json};
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -66,4 +67,20 @@ pub fn ten_times(root: &Path, to: &Path) -> Result<()> {
         }));
     }
     write(&to.join(INDEX_PATH), serde_json::to_string_pretty(&json!({"test_cases": index}))?)
+}
+
+/// An archive of at least `bytes`, shaped like a release: of every four copies of the fixtures,
+/// three lie in a folder that WireX does not read.
+pub fn release_of(bytes: u64, root: &Path, to: &Path) -> Result<()> {
+    let mut archive = tar::Builder::new(GzEncoder::new(fs::File::create(to)?, Compression::fast()));
+    let fixtures = root.join(Format::EngineX.folder());
+    for copy in 0.. {
+        if fs::metadata(to)?.len() >= bytes {
+            break;
+        }
+        let folder = if copy % 4 == 0 { Format::EngineX.folder() } else { "state_tests" };
+        archive.append_dir_all(format!("fixtures/{folder}/{copy}"), &fixtures)?;
+    }
+    archive.into_inner()?.finish()?;
+    Ok(())
 }

@@ -7,15 +7,19 @@ mod process;
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 use std::{
+    cell::Cell,
     fs,
     path::{Path, PathBuf},
     process::{Command, Stdio},
     time::{Duration, Instant},
 };
 use tempfile::TempDir;
-use wirex::text::shell_command;
+use wirex::{fixture::Format, text::shell_command};
 
 use self::process::{Cost, measure, median_wall};
+
+/// The size of a fixture release.
+const RELEASE_BYTES: u64 = 650_000_000;
 
 #[derive(Parser)]
 struct Args {
@@ -31,9 +35,7 @@ struct Args {
     hive: Option<String>,
     #[arg(long, default_value = "auto")]
     workers: String,
-    /// The archive that `cache` unpacks [default: wide]
-    #[arg(long)]
-    tarball: Option<PathBuf>,
+
     /// Cargo passes this
     #[arg(long, hide = true)]
     bench: bool,
@@ -44,8 +46,8 @@ enum Part {
     Startup,
     Local,
     HiveSmoke,
-    HiveGroups,
     HiveWide,
+    HiveGroups,
     Scripted,
     SlowBoots,
     Tools,
@@ -55,8 +57,8 @@ struct Bench {
     args: Args,
     work: TempDir,
     wide: PathBuf,
-    /// In seconds, if there is a Hive.
-    boot: Option<f64>,
+    /// The latest measure of one boot, in seconds.
+    boot: Cell<Option<f64>>,
 }
 
 fn row(measure: &str, value: String, floor: String, mark: &str) {
@@ -64,8 +66,12 @@ fn row(measure: &str, value: String, floor: String, mark: &str) {
 }
 
 fn main() -> Result<()> {
-    let mut bench =
-        Bench { args: Args::parse(), work: TempDir::new()?, wide: PathBuf::new(), boot: None };
+    let mut bench = Bench {
+        args: Args::parse(),
+        work: TempDir::new()?,
+        wide: PathBuf::new(),
+        boot: Cell::default(),
+    };
     bench.wide = bench.unpack("wide")?;
     let verdicts = fs::read_to_string(bench.args.corpus.join("verdicts/wide.tsv"))?;
     let failures = verdicts
@@ -73,15 +79,9 @@ fn main() -> Result<()> {
         .filter(|line| line.starts_with("failed"))
         .filter_map(|line| line.rsplit('\t').next());
     fs::write(bench.path("known.txt"), failures.collect::<Vec<_>>().join("\n"))?;
-    bench.boot = bench.args.hive.as_deref().map(boot::seconds).transpose()?;
 
     println!("| Measure | WireX | Floor | Must reach |\n|---|---|---|---|");
-    row(
-        "One boot",
-        bench.boot.map_or("needs HIVE_SIMULATOR".into(), |boot| format!("{boot:.3} s")),
-        String::new(),
-        "",
-    );
+
     for part in Part::value_variants()
         .iter()
         .filter(|part| bench.args.parts.is_empty() || bench.args.parts.contains(part))
@@ -90,8 +90,8 @@ fn main() -> Result<()> {
             (Part::Startup, _) => bench.startup()?,
             (Part::Local, _) => bench.local()?,
             (Part::HiveSmoke, Some(hive)) => bench.under_hive(hive, "smoke", "57 boots")?,
-            (Part::HiveGroups, Some(hive)) => bench.largest_groups(hive)?,
             (Part::HiveWide, Some(hive)) => bench.under_hive(hive, "wide", "950 boots")?,
+            (Part::HiveGroups, Some(hive)) => bench.largest_groups(hive)?,
             (Part::HiveSmoke | Part::HiveGroups | Part::HiveWide, None) => {}
             (Part::Scripted, _) => bench.scripted()?,
             (Part::SlowBoots, _) => bench.slow_boots()?,
@@ -148,10 +148,21 @@ impl Bench {
         run
     }
 
-    fn in_boots(&self, seconds: f64) -> String {
-        self.boot.map_or(format!("{seconds:.1} s"), |boot| {
-            format!("{:.0} boots ({seconds:.1} s)", seconds / boot)
-        })
+    /// Prints the row of a whole run. The machine's speed drifts, so a boot is measured on both sides of it.
+    fn in_boots(&self, measure_name: &str, run: &mut Command, mark: &str) -> Result<Cost> {
+        let boot = || self.args.hive.as_deref().map(boot::seconds).transpose();
+        let before = self.boot.get().map_or_else(boot, |latest| Ok(Some(latest)))?;
+        let cost = measure(run)?;
+        self.boot.set(boot()?);
+        let boot = before.zip(self.boot.get()).map(|(before, after)| before.midpoint(after));
+        let shown = |seconds: f64| match boot {
+            Some(boot) => format!("{:.0} boots ({seconds:.1} s)", seconds / boot),
+            None => format!("{seconds:.1} s"),
+        };
+        let unit = boot.map_or(String::new(), |boot| format!("; a boot is {boot:.3} s"));
+        let value = format!("{}; {} starts{unit}", shown(cost.wall), cost.starts()?);
+        row(measure_name, value, shown(cost.others_cpu / cores()), mark);
+        Ok(cost)
     }
 
     fn own_cost(&self, of: &str, cost: &Cost) -> Result<()> {
@@ -200,28 +211,15 @@ impl Bench {
     }
 
     fn local(&self) -> Result<()> {
-        let cost =
-            measure(&mut self.run(&self.wide, &["--client", "geth", "--strict-known-failures"]))?;
-        row(
-            "wide on local geth",
-            self.in_boots(cost.wall),
-            self.in_boots(cost.others_cpu / cores()),
-            "335 boots",
-        );
-        self.own_cost("wide on local geth", &cost)
+        let name = "wide on local geth";
+        let run = &mut self.run(&self.wide, &["--client", "geth", "--strict-known-failures"]);
+        self.own_cost(name, &self.in_boots(name, run, "335 boots")?)
     }
 
     fn under_hive(&self, hive: &str, name: &str, mark: &str) -> Result<()> {
-        let cost = measure(
-            &mut self
-                .run(&self.unpack(name)?, &["--hive-simulator", hive, "--strict-known-failures"]),
-        )?;
-        row(
-            &format!("{name} under Hive"),
-            self.in_boots(cost.wall),
-            format!("{}; {} starts", self.in_boots(cost.others_cpu / cores()), cost.starts()?),
-            mark,
-        );
+        let run = &mut self
+            .run(&self.unpack(name)?, &["--hive-simulator", hive, "--strict-known-failures"]);
+        let cost = self.in_boots(&format!("{name} under Hive"), run, mark)?;
         if name == "wide" {
             self.own_cost("wide under Hive", &cost)?;
         }
@@ -308,12 +306,17 @@ impl Bench {
             format!("{:.2} s", fill.others_cpu / cores()),
             "",
         );
-        let archive =
-            self.args.tarball.clone().unwrap_or_else(|| self.args.corpus.join("wide.tar.gz"));
+        let archive = self.path("release.tar.gz");
+        corpora::release_of(RELEASE_BYTES, &self.wide, &archive)?;
         let (cold, warm) = (self.cache(&archive, "cold")?, self.cache(&archive, "cold")?);
         fs::create_dir(self.path("untarred"))?;
         let tar = measure(
-            Command::new("tar").arg("xzf").arg(&archive).arg("-C").arg(self.path("untarred")),
+            Command::new("tar")
+                .arg("xzf")
+                .arg(&archive)
+                .arg("-C")
+                .arg(self.path("untarred"))
+                .arg(format!("fixtures/{}", Format::EngineX.folder())),
         )?;
         let measure =
             format!("`cache` of a {} MB archive; again", fs::metadata(&archive)?.len() / 1_000_000);

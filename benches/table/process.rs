@@ -11,6 +11,9 @@ use std::{
 /// The unit of the times in `/proc`.
 const TICKS_PER_SECOND: f64 = 100.0;
 
+/// Of the output of a command that failed.
+const SHOWN_BYTES: usize = 4000;
+
 /// What one command cost, in seconds and MiB.
 pub struct Cost {
     pub wall: f64,
@@ -75,7 +78,8 @@ pub fn measure(command: &mut Command) -> Result<Cost> {
         .map(|ticks| Ok(ticks.parse::<f64>()? / TICKS_PER_SECOND))
         .collect::<Result<Vec<_>>>()?;
     let (output, wall) = reader.join().ok().context("the reader panicked")??;
-    ensure!(child.wait()?.success(), "{command:?} failed:\n{output}");
+    let ending = &output[output.floor_char_boundary(output.len().saturating_sub(SHOWN_BYTES))..];
+    ensure!(child.wait()?.success(), "{command:?} failed:\n{ending}");
     Ok(Cost {
         wall: wall.as_secs_f64(),
         own_cpu: seconds[0] + seconds[1],
