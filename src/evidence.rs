@@ -63,11 +63,18 @@ impl Manifest {
         };
         ensure!(
             file.exists(),
-            "{} is not the evidence of one failure: it has no {MANIFEST}",
-            folder.display()
+            "{} is not the evidence of one failure: it has no {MANIFEST}{}",
+            folder.display(),
+            first_below(folder).map_or(String::new(), |one| format!("; try {}", one.display()))
         );
         read().with_context(|| format!("cannot read {}", file.display()))
     }
+}
+
+/// The first failure's folder in a run's results, or in their `evidence`.
+fn first_below(folder: &Path) -> Option<PathBuf> {
+    let below = WalkDir::new(folder).max_depth(2).sort_by_file_name().into_iter().flatten();
+    below.map(|entry| entry.into_path()).find(|folder| folder.join(MANIFEST).exists())
 }
 
 /// All that is known of one failure.

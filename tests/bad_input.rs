@@ -57,6 +57,11 @@ fn bad_usage_is_exit_4_with_the_option_and_the_cause() {
     }
     sandbox.run_line("").exits(4).says("no source of clients").says("--client-cmd");
     sandbox.run_line("--hive-simulator localhost").exits(4).says("is not a URL");
+    sandbox.run_line("--client reth").exits(4).says("--client-image IMAGE");
+    Ran::of(sandbox.line("--client geth").env("PATH", "")).exits(4).says("go install");
+    fs::create_dir_all(sandbox.path("out/evidence/00001-x")).unwrap();
+    sandbox.write("out/evidence/00001-x/failure.json", "");
+    sandbox.run_line("repro out --client geth").exits(4).says("try out/evidence/00001-x");
     sandbox.run_line("repro empty --client geth").exits(4).says("no failure.json");
     sandbox.run_line("report empty").exits(4).says("empty holds no results.jsonl");
     sandbox.run_line("report empty --html empty").exits(4).says("--html: empty is a folder");

@@ -250,10 +250,18 @@ fn evidence_of_version_1_runs_on_a_client_that_a_person_starts() {
     sandbox.run_line("repro evidence --attach").exits(4).says("format version 2");
 
     sandbox.write("evidence/failure.json", MANIFEST_1);
-    let mut wirex = Running::start(&mut sandbox.line("repro evidence --attach --results out"));
-    wirex.wait_until(|wirex| wirex.stdout().contains("Waiting for the client"));
-    let printed = wirex.stdout();
-    let geth = printed.lines().find(|line| line.starts_with("  geth ")).unwrap();
+    let attach = |line| {
+        let mut wirex = Running::start(&mut sandbox.line(line));
+        wirex.wait_until(|wirex| wirex.stdout().contains("Waiting for the client"));
+        let geth =
+            wirex.stdout().lines().find(|line| line.starts_with("  geth ")).map(String::from);
+        (wirex, geth.unwrap())
+    };
+    let (given_up, first_geth) = attach("repro evidence --attach");
+    given_up.signal("INT");
+    given_up.finish().exits(2);
+    let (mut wirex, geth) = attach("repro evidence --attach --results out");
+    assert_eq!(geth, first_geth, "a debugger's configuration must last");
     let _geth = Running::start(sandbox.command("sh").args(["-c", &format!("exec {geth}")]));
     wirex.wait_until(|wirex| wirex.stdout().contains("you can stop it"));
     wirex.finish().exits(0);

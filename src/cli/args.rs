@@ -149,7 +149,7 @@ pub struct SourceArgs {
     #[arg(long, value_name = "URL", group = "source")]
     pub hive_simulator: Option<String>,
     /// A local geth process
-    #[arg(long, value_parser = ["geth", "go-ethereum"], ignore_case = true, group = "source")]
+    #[arg(long, value_name = "geth", value_parser = geth, group = "source")]
     pub client: Option<String>,
     /// The binary for --client [default: geth on PATH]
     #[arg(long, value_name = "PATH", requires = "client")]
@@ -252,6 +252,14 @@ pub struct OutputArgs {
     /// Print only failing names and the summary
     #[arg(short, long, action = ArgAction::Count)]
     pub quiet: u8,
+}
+
+/// Hive's `--client` takes any name, and a tip to run geth instead would test the wrong client.
+fn geth(name: &str) -> Result<String, &'static str> {
+    let is_geth = ["geth", "go-ethereum"].iter().any(|known| known.eq_ignore_ascii_case(name));
+    is_geth.then(|| "geth".into()).ok_or(
+        "only geth is started by name; run another client with --client-image IMAGE, --client-cmd COMMAND or --hive-simulator URL",
+    )
 }
 
 fn expression(text: &str) -> Result<(String, Expression), String> {

@@ -22,8 +22,9 @@ use crate::{
 
 pub async fn repro(args: ReproArgs, interrupt: &CancellationToken) -> Result<Exit> {
     let manifest = Manifest::read(&args.evidence_dir).map_err(usage)?;
+    let attach_in = args.attach.then_some(&*args.output.log_to);
     let source =
-        unless_interrupted(interrupt, Source::choose(&args.source, args.attach, true)).await?;
+        unless_interrupted(interrupt, Source::choose(&args.source, attach_in, true)).await?;
     execute::concluding(&source, repro_on(&source, &args, manifest, interrupt)).await
 }
 

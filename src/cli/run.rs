@@ -35,7 +35,7 @@ use crate::{
 pub async fn run(args: RunArgs, interrupt: &CancellationToken) -> Result<Exit> {
     let source = unless_interrupted(
         interrupt,
-        Source::choose(&args.source, false, !args.select.collect_only),
+        Source::choose(&args.source, None, !args.select.collect_only),
     )
     .await?;
     execute::concluding(&source, run_on(&source, &args, interrupt)).await

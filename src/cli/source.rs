@@ -37,11 +37,15 @@ pub enum Source {
 
 impl Source {
     /// An option wins over the variable. With neither, a job must not go green on some other client.
-    pub async fn choose(args: &SourceArgs, attach: bool, needs_binary: bool) -> Result<Source> {
+    pub async fn choose(
+        args: &SourceArgs,
+        attach_in: Option<&Path>,
+        needs_binary: bool,
+    ) -> Result<Source> {
         let name = args.client_name.as_deref();
         let binary = args.client_bin.as_deref();
-        let launcher: Arc<dyn Launcher> = if attach {
-            Arc::new(Attach::new(name.unwrap_or(DEFAULT_NAME)))
+        let launcher: Arc<dyn Launcher> = if let Some(folder) = attach_in {
+            Arc::new(Attach::new(name.unwrap_or(DEFAULT_NAME), folder)?)
         } else if args.client.is_some() && needs_binary {
             Arc::new(Local::geth(binary, name).map_err(usage)?)
         } else if args.client.is_some() {
@@ -55,14 +59,14 @@ impl Source {
             return Source::hive(&url.ok_or_else(|| usage(NO_SOURCE))?).await;
         };
         let options = [
-            ("--client", args.client.as_ref().map(|_| "geth".to_owned())),
+            ("--client", args.client.clone()),
             ("--client-bin", binary.map(callable_anywhere).transpose()?),
             ("--client-cmd", args.client_cmd.clone()),
             ("--client-image", args.client_image.clone()),
             ("--client-name", args.client_name.clone()),
         ];
         let given = options.into_iter().filter_map(|(option, value)| Some([option.into(), value?]));
-        let words = attach.then(|| "--attach".into()).into_iter().chain(given.flatten());
+        let words = attach_in.map(|_| "--attach".into()).into_iter().chain(given.flatten());
         Ok(Source::Direct(launcher, words.collect()))
     }
 
@@ -107,7 +111,7 @@ impl Source {
             Source::Hive(hive) => {
                 let suite = hive.suite(options).await?;
                 let report = HiveReport::new(suite.clone(), rerun.clone(), options);
-                let launcher = HiveLauncher { suite: suite.clone(), clients: clients.to_vec() };
+                let launcher = HiveLauncher::new(suite.clone(), clients.to_vec());
                 Ok((Arc::new(launcher), Some(Arc::new(report))))
             }
         }

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use async_trait::async_trait;
+use std::path::{Path, PathBuf};
 use tokio_util::task::TaskTracker;
 
 use super::{
@@ -19,20 +20,23 @@ use crate::{
 /// Prints how to start each client, and leaves the rest to the person.
 pub struct Attach {
     client: Client,
+    folder: PathBuf,
     tasks: TaskTracker,
 }
 
 struct Attached {
     workspace: Workspace,
-    _keeper: Keeper,
+    keeper: Keeper,
 }
 
 impl Attach {
-    pub fn new(name: &str) -> Attach {
-        Attach {
+    /// A client's files go below `folder`, so that one debugger configuration serves every run.
+    pub fn new(name: &str, folder: &Path) -> Result<Attach> {
+        Ok(Attach {
             client: Client { name: name.into(), build: "started by hand".into() },
+            folder: std::path::absolute(folder)?,
             tasks: TaskTracker::new(),
-        }
+        })
     }
 }
 
@@ -43,7 +47,7 @@ impl Launcher for Attach {
     }
 
     async fn start(&self, _: &str, setup: &Setup) -> Result<Box<dyn Instance>> {
-        let workspace = Workspace::create(setup)?;
+        let workspace = Workspace::repeatable(&self.folder, setup)?;
         let keeper = Keeper::spawn(workspace.folder.path(), &self.tasks)?;
         let exports: Vec<_> = workspace
             .variables()
@@ -56,6 +60,7 @@ impl Launcher for Attach {
              with full sync, discovery off, admin_nodeInfo on the RPC port, and these settings:\n\n{own}\n\
              To get them, and the HIVE_* variables, into a shell:\n\n  {source}\n\n\
              For geth:\n\n  geth {geth}\n\n\
+             The next run gives the same, once this client has stopped.\n\
              Waiting for the client on {ip}; nothing will time out.",
             genesis = workspace.genesis_file().display(),
             own = exports
@@ -67,7 +72,7 @@ impl Launcher for Attach {
             geth = shell_command(&geth::arguments(&workspace)?),
             ip = workspace.address.ip,
         ))?;
-        Ok(Box::new(Attached { workspace, _keeper: keeper }))
+        Ok(Box::new(Attached { workspace, keeper }))
     }
 
     async fn shutdown(&self) -> Result<()> {
@@ -86,6 +91,8 @@ impl Instance for Attached {
     }
 
     async fn stop(self: Box<Self>) -> Result<()> {
+        // Before the ports are free, since the next client may get the same folder.
+        self.keeper.release().await?;
         console::print("WireX is done with this client; you can stop it.")
     }
 }

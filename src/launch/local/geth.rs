@@ -30,10 +30,10 @@ const FLAGS: &[&str] = &[
 
 /// The given binary, or else `geth` on `PATH`.
 pub fn locate(given: Option<&Path>) -> Result<PathBuf> {
-    let binary = which::which(given.unwrap_or(Path::new("geth")));
+    let binary = which::which(given.unwrap_or(Path::new("geth"))).ok();
     match given {
         Some(given) => binary.with_context(|| format!("--client-bin {} is not an executable file", given.display())),
-        None => binary.context("geth is not on PATH: name it with --client-bin (`make geth` installs one into .tools/bin)"),
+        None => binary.context("geth is not on PATH. Name it with --client-bin, or install it:\n  go install github.com/ethereum/go-ethereum/cmd/geth@latest"),
     }
 }
 

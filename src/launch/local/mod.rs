@@ -90,7 +90,7 @@ impl Launcher for Local {
     }
 
     async fn start(&self, _: &str, setup: &Setup) -> Result<Box<dyn Instance>> {
-        let workspace = Workspace::create(setup)?;
+        let workspace = Workspace::anywhere(setup)?;
         let mut keeper = Keeper::spawn(workspace.folder.path(), &self.tasks)?;
         let log = File::options()
             .create_new(true)

@@ -6,7 +6,8 @@ use std::{
     collections::BTreeMap,
     fs,
     net::{Ipv4Addr, UdpSocket},
-    path::PathBuf,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
 };
 use tempfile::TempDir;
 use tokio::net::TcpSocket;
@@ -15,7 +16,7 @@ use crate::{launch::Address, random, setup::Setup};
 
 /// Below the range that systems hand out to outgoing connections.
 const PORTS: std::ops::Range<u16> = 20_000..32_000;
-const PORT_ATTEMPTS: usize = 200;
+const PORTS_PER_CLIENT: u16 = 3;
 
 /// One client's files and ports. Dropping it removes and frees them.
 pub struct Workspace {
@@ -27,14 +28,27 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    pub fn create(setup: &Setup) -> Result<Workspace> {
-        let folder = tempfile::Builder::new()
-            .prefix("wirex-")
-            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
-            .tempdir();
-        let (claim, rpc_port) = claim_ports()?;
+    /// In a temporary folder, on ports that no other run is likely to try.
+    pub fn anywhere(setup: &Setup) -> Result<Workspace> {
+        let claim = claim_ports(u16::from_ne_bytes(random::bytes()?))?;
+        let folder = private_folder().prefix("wirex-").tempdir();
+        Workspace::furnish(folder.context("cannot create a temporary folder")?, claim, setup)
+    }
+
+    /// Below `parent`, with the same paths and ports each time that they are free.
+    pub fn repeatable(parent: &Path, setup: &Setup) -> Result<Workspace> {
+        let claim = claim_ports(0)?;
+        let name = format!("wirex-attach-{}", claim.local_addr()?.port());
+        // Its port is ours, so only a run that has died can have left it.
+        let _ = fs::remove_dir_all(parent.join(&name));
+        let folder = private_folder().prefix(&name).rand_bytes(0).tempdir_in(parent)?;
+        Workspace::furnish(folder, claim, setup)
+    }
+
+    fn furnish(folder: TempDir, claim: UdpSocket, setup: &Setup) -> Result<Workspace> {
+        let rpc_port = claim.local_addr()?.port();
         let workspace = Workspace {
-            folder: folder.context("cannot create a temporary folder")?,
+            folder,
             address: Address {
                 ip: Ipv4Addr::LOCALHOST.into(),
                 rpc_port,
@@ -94,22 +108,26 @@ impl Workspace {
     }
 }
 
-/// Finds three free ports in a row, and returns the first. They stay unbound until the client
-/// starts, so a UDP socket on the first keeps other workers and runs from choosing them too.
-fn claim_ports() -> Result<(UdpSocket, u16)> {
+fn private_folder<'a>() -> tempfile::Builder<'a, 'a> {
+    let mut builder = tempfile::Builder::new();
+    builder.permissions(PermissionsExt::from_mode(0o700));
+    builder
+}
+
+/// Finds free ports in a row, from the row `skip` on. They stay unbound until the client starts,
+/// so a UDP socket on the first keeps other workers and runs from choosing them too.
+fn claim_ports(skip: u16) -> Result<UdpSocket> {
     let is_free = |port| {
         TcpSocket::new_v4()
             .and_then(|socket| socket.bind((Ipv4Addr::LOCALHOST, port).into()))
             .is_ok()
     };
-    for _ in 0..PORT_ATTEMPTS {
-        let first =
-            PORTS.start + u16::from_ne_bytes(random::bytes()?) % (PORTS.end - PORTS.start) / 3 * 3;
-        if let Ok(claim) = UdpSocket::bind((Ipv4Addr::LOCALHOST, first))
-            && (first..first + 3).all(is_free)
-        {
-            return Ok((claim, first));
-        }
-    }
-    anyhow::bail!("no free ports on 127.0.0.1 in {PORTS:?}")
+    let claim = |first| {
+        let claim = UdpSocket::bind((Ipv4Addr::LOCALHOST, first)).ok()?;
+        (first..first + PORTS_PER_CLIENT).all(is_free).then_some(claim)
+    };
+    let rows = PORTS.step_by(PORTS_PER_CLIENT.into());
+    let count = rows.len();
+    let claimed = rows.cycle().skip(usize::from(skip) % count).take(count).find_map(claim);
+    claimed.with_context(|| format!("no free ports on 127.0.0.1 in {PORTS:?}"))
 }
