@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use futures_util::future::try_join;
+use reqwest::Method;
 use serde::de::IgnoredAny;
 use std::{
     sync::Arc,
@@ -9,7 +10,10 @@ use std::{
 };
 use wirex::{
     fixture::{genesis::Genesis, header::Header},
-    hive::{api::Api, suite::Suite},
+    hive::{
+        api::{self, Api},
+        suite::Suite,
+    },
     launch::{
         Launcher,
         hive::{HiveLauncher, offered},
@@ -26,10 +30,9 @@ pub fn seconds(hive: &str) -> Result<f64> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let api = Api::new(hive)?;
         let clients = offered(&api).await?;
-        let launcher = HiveLauncher {
-            suite: Arc::new(Suite::open(api, "Measures one boot.").await?),
-            clients,
-        };
+        let suite = Arc::new(Suite::open(api, "Measures one boot.").await?);
+        let owner = suite.owner().await?;
+        let launcher = HiveLauncher::new(suite.clone(), clients.clone());
         let header = Header { gas_limit: 30_000_000.into(), ..Header::default() };
         let setup = Setup {
             genesis: Arc::new(Genesis::new("Prague".parse()?, header, Default::default())),
@@ -37,12 +40,18 @@ pub fn seconds(hive: &str) -> Result<f64> {
         };
         let boots = async || {
             for _ in 0..STARTS_PER_LOOP {
-                let client = launcher.start(&launcher.clients[0].name, &setup).await?;
+                let client = launcher.start(&clients[0].name, &setup).await?;
                 let address = (client.address().ip, client.address().rpc_port).into();
                 Endpoint::new(address, None, Duration::from_secs(10))
                     .call::<IgnoredAny>("admin_nodeInfo", b"[]")
                     .await?;
-                client.stop().await?;
+                // Not the launcher's stop, which would first wait for another start.
+                api::send::<IgnoredAny>(suite.request(
+                    Method::DELETE,
+                    owner,
+                    &[&"node", &client.id()],
+                ))
+                .await?;
             }
             anyhow::Ok(())
         };
@@ -50,6 +59,6 @@ pub fn seconds(hive: &str) -> Result<f64> {
         try_join(boots(), boots()).await?;
         let boot = began.elapsed().as_secs_f64() / f64::from(2 * STARTS_PER_LOOP);
         launcher.shutdown().await?;
-        launcher.suite.close().await.map(|()| boot)
+        suite.close().await.map(|()| boot)
     })
 }
