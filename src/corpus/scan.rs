@@ -1,7 +1,7 @@
 //! One pass over a fixture file, which finds and outlines each fixture in it.
 
 use anyhow::Result;
-use std::{io::Read, path::Path};
+use std::{collections::HashMap, io::Read, path::Path, sync::Arc};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{load, stream::Stream};
@@ -39,6 +39,8 @@ pub fn scan(
 ) -> Result<Vec<Member>> {
     let mut stream = Stream::new(reader)?;
     let mut members = Vec::new();
+    // Outlines last the whole run, and a file has few groups.
+    let mut groups = HashMap::new();
     stream.object(|stream, id| {
         let value = stream.value::<Skeleton>()?;
         let marks: Marks = value.parsed.as_ref().map_or_else(
@@ -55,7 +57,9 @@ pub fn scan(
                 .map_err(anyhow::Error::from)
                 .and_then(|skeleton| skeleton.outline(format))
             {
-                Ok(outline) => {
+                Ok(mut outline) => {
+                    outline.group =
+                        Arc::clone(groups.entry(outline.group.clone()).or_insert(outline.group));
                     let own_clients =
                         if outline.branches { own_clients(value.text, format, rules) } else { 0 };
                     Reading::Found(Found {

@@ -2,6 +2,7 @@
 //! on timing.
 
 mod expression;
+pub mod queue;
 pub mod reuse;
 pub mod schedule;
 pub mod select;
@@ -56,6 +57,11 @@ impl Entry {
     /// The bytes that the fixture takes in its file; 0 if it was not found there.
     pub fn size(&self) -> u64 {
         self.found().map_or(0, |found| found.bytes.end - found.bytes.start)
+    }
+
+    /// Whether the memory that it takes to run is worth planning for.
+    pub fn is_large(&self) -> bool {
+        self.size() >= 4 << 20
     }
 
     pub fn network(&self) -> Option<Network> {

@@ -12,7 +12,7 @@ use crate::{
 /// Clients keep state only for their recent blocks.
 const MAX_REORG_DEPTH: u64 = 64;
 /// A peer keeps every chain until its client stops.
-const MAX_STORE_BYTES: usize = 256 << 20;
+const MAX_STORE_BYTES: usize = 32 << 20;
 
 /// Why a test needs a fresh client.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -176,7 +176,7 @@ mod tests {
             used.store.switch_to(paths(&large, BY_HASH).unwrap()[0].as_ref().unwrap());
             used.to(9, "vS")
         };
-        assert_eq!(add(2, (256 << 20) - 14), None);
+        assert_eq!(add(2, MAX_STORE_BYTES - 14), None);
         assert_eq!(add(3, 1), Some(Replace::StoreFull));
     }
 }

@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 
 use super::{
+    queue::Queue,
     schedule::{Shard, Unit, cost, units},
     select::{LeftOut, Limit, Selection, UNREADABLE},
     *,
@@ -195,6 +196,23 @@ fn a_group_that_would_outlast_the_rest_is_split() {
     assert_eq!(sizes(&[1000], 16), [1000]);
 
     assert_eq!(sizes(&[6000], 1), [3000, 3000]);
+}
+
+#[test]
+fn large_fixtures_go_to_half_of_the_workers_while_there_is_other_work() {
+    let sized = |(id, mebibytes): (&str, u64)| {
+        let outline = Outline { group: id.into(), ..Outline::default() };
+        entry(id, "Osaka", Found { bytes: 0..mebibytes << 20, outline, ..Found::default() })
+    };
+    let entries = [("a", 9), ("b", 8), ("c", 7), ("d", 6), ("e", 3), ("f", 2)].map(sized);
+    let mut queue = Queue::new(units(tests_on(&["c"], entries.into()), 2, true), 2);
+    let mut take = || queue.take().map(|(unit, ticket)| (unit[0].entry.id.to_string(), ticket));
+    let (first, ticket) = take().unwrap();
+    let beside = take().unwrap().0;
+    drop(ticket);
+    let rest: Vec<_> = std::iter::from_fn(take).collect();
+    assert_eq!([first, beside], ["a", "e"]);
+    assert_eq!(rest.iter().map(|(id, _)| id).collect::<Vec<_>>(), ["b", "f", "c", "d"]);
 }
 
 #[test]

@@ -18,7 +18,7 @@ use crate::{
     chain::Path,
     event::Event,
     fixture::genesis::Genesis,
-    plan::{Test, schedule::Unit},
+    plan::{Test, queue::Ticket, schedule::Unit},
     setup::Setup,
 };
 
@@ -56,10 +56,14 @@ impl Clients {
     }
 
     /// Ends the current unit, and takes the next, which is `assigned` if there is one.
-    pub async fn next_unit(&mut self, assigned: Option<Unit>) -> Result<Option<Feed>> {
+    pub async fn next_unit(&mut self, assigned: Option<(Unit, Ticket)>) -> Result<Option<Feed>> {
         self.stop_shared();
         self.start_failures = Default::default();
         if let Some(ahead) = self.ahead.take() {
+            // While this start is awaited, the worker's other slot is free for the next.
+            if !ahead.is_finished() {
+                self.look_ahead(0);
+            }
             let feed;
             (feed, self.shared) = ahead.await??;
             return Ok(Some(feed));

@@ -8,12 +8,11 @@ use crate::{
     chain::{self, Path, PathRules, Skip},
     corpus::load,
     fixture::{Info, genesis::Genesis},
-    plan::{Test, schedule::Unit},
+    plan::{Test, queue::Ticket, schedule::Unit},
 };
 
-/// Fixture bytes read at once. A batch over this, which is one large fixture, is not read ahead of.
+/// Fixture bytes read at once. Nothing is read ahead of a large fixture.
 const BATCH_BYTES: u64 = 256 << 10;
-const LARGE_BYTES: u64 = 4 << 20;
 
 /// A fixture, ready to run.
 pub struct Case {
@@ -43,10 +42,11 @@ pub struct Feed {
     reading: Option<JoinHandle<Batch>>,
     ready: Batch,
     remaining: usize,
+    _ticket: Ticket,
 }
 
 impl Feed {
-    pub async fn open(unit: Unit, rules: PathRules) -> Result<Feed> {
+    pub async fn open((unit, ticket): (Unit, Ticket), rules: PathRules) -> Result<Feed> {
         let first = unit.first().context("a unit is never empty")?.entry.clone();
         let genesis = spawn_blocking(move || load::genesis(&first)).await?;
         let genesis = genesis.map(Arc::new).map_err(|why| format!("{why:#}").into());
@@ -57,6 +57,7 @@ impl Feed {
             unread: unit.into(),
             reading: None,
             ready: Batch::new(),
+            _ticket: ticket,
         })
     }
 
@@ -86,7 +87,7 @@ impl Feed {
             && let Some(reading) = self.reading.take().or_else(|| self.read_batch())
         {
             self.ready = reading.await?;
-            if self.ready.iter().all(|(test, _)| test.entry.size() < LARGE_BYTES) {
+            if self.ready.iter().all(|(test, _)| !test.entry.is_large()) {
                 self.reading = self.read_batch();
             }
         }

@@ -16,7 +16,7 @@ mod worker;
 
 use anyhow::{Context, Result};
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::HashMap,
     sync::{
         Arc, Mutex, OnceLock,
         atomic::{AtomicUsize, Ordering},
@@ -34,7 +34,11 @@ use crate::{
     gate::Gate,
     launch::Launcher,
     options::Options,
-    plan::{Test, schedule::Unit},
+    plan::{
+        Test,
+        queue::{Queue, Ticket},
+        schedule::Unit,
+    },
     rerun::Rerun,
     sync::lock,
     text::counted,
@@ -84,7 +88,7 @@ struct Run {
     gate: Arc<Gate>,
     evidence: Evidence,
     rerun: Rerun,
-    queue: Mutex<VecDeque<Unit>>,
+    queue: Mutex<Queue>,
     health: Mutex<HashMap<Arc<str>, Health>>,
     idleness: Mutex<Option<Idleness>>,
     stopping: TaskTracker,
@@ -101,17 +105,18 @@ pub struct Ending {
     pub clients_started: usize,
 }
 
-/// Runs the units in their order. Clients may be left; the launcher's shutdown removes them.
+/// Runs the units. Clients may be left; the launcher's shutdown removes them.
 pub async fn run(parts: Parts, units: Vec<Unit>, interrupt: &CancellationToken) -> Result<Ending> {
     let Parts { config, launcher, sinks, gate, evidence, rerun } = parts;
     let run = Arc::new(Run {
+        queue: Mutex::new(Queue::new(units, config.workers)),
         config,
         launcher,
         sinks,
         gate,
         evidence,
         rerun,
-        queue: Mutex::new(units.into()),
+
         health: Mutex::default(),
         idleness: Mutex::new(Idleness::watch()),
         stopping: TaskTracker::new(),
@@ -138,8 +143,8 @@ pub async fn run(parts: Parts, units: Vec<Unit>, interrupt: &CancellationToken) 
 }
 
 impl Run {
-    fn take_unit(&self) -> Option<Unit> {
-        lock(&self.queue).pop_front().filter(|_| !self.is_winding_down())
+    fn take_unit(&self) -> Option<(Unit, Ticket)> {
+        lock(&self.queue).take().filter(|_| !self.is_winding_down())
     }
 
     fn health<T>(&self, test: &Test, with: impl FnOnce(&mut Health) -> T) -> T {
