@@ -293,7 +293,7 @@ fn a_mistake_has_its_file_its_line_and_a_hint() {
             7,
             ["written twice", "letter case"],
         ),
-        ("code: 0x60ab600055", "storage: {1: 1, 0x01: 2}", 4, ["written twice", "letter case"]),
+        ("code: 0x60ab600055", "storage: {1: 1, 1 wei: 2}", 4, ["written twice", "letter case"]),
         ("blocks:", "genesis: {gas_limit: 1}\nblocks:", 5, ["gas limit", "use 5000 to"]),
         ("blocks:", "genesis: {excess_blob_gas: 1 ether}\nblocks:", 5, ["price", "at most"]),
         ("Transfer", "'?'", 1, ["title", "letters"]),

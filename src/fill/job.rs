@@ -53,6 +53,11 @@ impl Job<'_> {
         format!("tests/{stem}.yaml::{name}[fork_{}-{format}]", self.network)
     }
 
+    /// Each block is a run of the tool, after that of its parent.
+    pub fn block_count(&self) -> u64 {
+        self.scenario.blocks.value.iter().map(|block| block.value.count()).sum()
+    }
+
     /// Executes the blocks once, and gives a test in each format.
     pub fn fill(&self, tool: &Tool) -> Result<Vec<Test>> {
         let locate = |mistake: Mistake| {

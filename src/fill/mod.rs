@@ -32,13 +32,14 @@ mod tree;
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use std::{
+    cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
     fmt,
     path::PathBuf,
     sync::atomic::{AtomicUsize, Ordering},
 };
 
-use crate::fixture::Format;
+use crate::{fixture::Format, text::counted};
 use {job::Job, layout::Test, t8n::Tool};
 
 #[derive(Debug, Clone, clap::Args)]
@@ -104,17 +105,19 @@ fn fill_all(jobs: &[Job], tool: &Tool) -> Result<Vec<Test>> {
             first_failure.fetch_min(index, Ordering::Relaxed);
         })
     };
-    let results: Vec<_> = jobs.par_iter().with_max_len(1).enumerate().map(fill_one).collect();
-    Ok(results.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    let mut longest_first: Vec<_> = jobs.iter().enumerate().collect();
+    longest_first.sort_by_key(|(_, job)| Reverse(job.block_count()));
+    let results: BTreeMap<_, _> =
+        longest_first.into_iter().par_bridge().map(|job| (job.0, fill_one(job))).collect();
+    Ok(results.into_values().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
 }
 
 impl fmt::Display for Filled {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let tests: Vec<_> =
             self.tests.iter().map(|(format, count)| format!("{count} {format}")).collect();
-        let (output, groups) = (self.output.display(), self.groups);
-        let plural = if groups == 1 { "" } else { "s" };
-        write!(f, "Filled {output}: {}; {groups} group{plural}", tests.join(", "))?;
+        let (output, groups) = (self.output.display(), counted(self.groups, "group"));
+        write!(f, "Filled {output}: {}; {groups}", tests.join(", "))?;
         if self.left_out.count > 0 {
             write!(f, "; {}", self.left_out)?;
         }

@@ -65,8 +65,7 @@ fn explain(error: serde_saphyr::Error) -> Mistake {
     } else if what.contains("; ") || what.contains("expected one of") {
         what.into_owned()
     } else if what.contains("found duplicate key") {
-        "a key of this mapping is written twice; letter case and number bases make no difference"
-            .into()
+        "a key of this mapping is written twice; letter case and units make no difference".into()
     } else if what.contains("mapping start") {
         "expected keys and values; write `key: value`, or `{}` for none".into()
     } else {
