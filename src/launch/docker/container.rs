@@ -13,14 +13,17 @@ use futures_util::{Stream, StreamExt};
 use std::{
     collections::VecDeque,
     net::IpAddr,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
 use tokio::sync::{RwLock, RwLockWriteGuard, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::engine::{Engine, short};
-use crate::launch::{Address, Instance, MAX_LOG_BYTES};
+use crate::{
+    launch::{Address, Instance, MAX_LOG_BYTES},
+    sync::lock,
+};
 
 const ENODE_SCRIPT: &str = "/hive-bin/enode.sh";
 const MAX_SCRIPT_OUTPUT: usize = 4096;
@@ -99,7 +102,7 @@ struct Log(Arc<Mutex<VecDeque<u8>>>);
 
 impl Log {
     fn bytes(&self) -> MutexGuard<'_, VecDeque<u8>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     fn append(&self, more: &[u8]) {

@@ -12,7 +12,7 @@ use futures_util::future::join_all;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{Client, Instance, Launcher};
-use crate::setup::Setup;
+use crate::{random, setup::Setup};
 use container::{Container, Containers};
 pub use engine::Engine;
 pub use leftovers::clean_on;
@@ -61,7 +61,7 @@ impl ImageLauncher {
         Ok(ImageLauncher {
             containers: Containers::new(engine),
             client: Client { name: name.to_owned(), build },
-            run: format!("{:016x}", getrandom::u64().map_err(anyhow::Error::msg)?),
+            run: format!("{:016x}", u64::from_ne_bytes(random::bytes()?)),
             owner: serde_json::to_string(&Owner::this_process()?)?,
             started: AtomicU64::new(0),
         })
