@@ -2,15 +2,16 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     #[cfg(target_env = "gnu")]
-    return_large_buffers();
+    reuse_freed_memory();
     ExitCode::from(wirex::cli::main(std::env::args_os()) as u8)
 }
 
-/// Left alone, glibc keeps freed buffers of up to 32 MiB for each thread that has read a large fixture.
+/// Left alone, glibc keeps freed buffers of up to 32 MiB, and keeps them apart for each thread.
 #[cfg(target_env = "gnu")]
-fn return_large_buffers() {
-    // SAFETY: `mallopt` only sets two numbers, and no other thread exists yet.
+fn reuse_freed_memory() {
+    // SAFETY: `mallopt` only sets numbers, and no other thread exists yet.
     unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
         libc::mallopt(libc::M_MMAP_THRESHOLD, 2 << 20);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 4 << 20);
     }
