@@ -296,6 +296,7 @@ fn a_mistake_has_its_file_its_line_and_a_hint() {
         ("code: 0x60ab600055", "storage: {1: 1, 1 wei: 2}", 4, ["written twice", "letter case"]),
         ("blocks:", "genesis: {gas_limit: 1}\nblocks:", 5, ["gas limit", "use 5000 to"]),
         ("blocks:", "genesis: {excess_blob_gas: 1 ether}\nblocks:", 5, ["price", "at most"]),
+        ("title: ", "title:\u{a0}", 1, ["no-break space", "YAML"]),
         ("Transfer", "'?'", 1, ["title", "letters"]),
         ("0x493e0", "1.5", 7, ["`1.5` is not a whole number", "21000"]),
         ("0x493e0", "-1", 7, ["`-1` is not a whole number", "21000"]),

@@ -39,7 +39,8 @@ pub fn parse(yaml: &[u8]) -> Result<Vec<Scenario>, Mistake> {
         message: "this is not UTF-8 text; save the file as UTF-8".into(),
     })?;
     let scenarios: Vec<Scenario> =
-        serde_saphyr::from_str_multiple_with_options(&composed(text), options).map_err(explain)?;
+        serde_saphyr::from_str_multiple_with_options(&composed(text), options)
+            .map_err(|error| explain(&error, text))?;
     if scenarios.is_empty() {
         let message = "there is no scenario; one needs `title`, `forks` and `blocks`".into();
         return Err(Mistake { line: 1, message });
@@ -53,15 +54,18 @@ pub fn composed(text: &str) -> Cow<'_, str> {
     ComposingNormalizerBorrowed::new_nfc().normalize(text)
 }
 
-fn explain(error: serde_saphyr::Error) -> Mistake {
+fn explain(error: &serde_saphyr::Error, text: &str) -> Mistake {
     let line = error.location().map_or(1, |location| location.line().max(1));
     let what = UserMessageFormatter.format_message(error.original_error());
+    let on_line = text.lines().nth(line as usize - 1).unwrap_or_default();
     let message = if error.budget_breach().is_some() {
         format!(
             "the file is too complex; keep it to {MAX_DOCUMENTS} scenarios, {MAX_DEPTH} levels, \
              {MAX_ALIASES} aliases and, with those expanded, {MAX_NODES} values and {} MiB of text",
             MAX_TEXT_BYTES >> 20
         )
+    } else if on_line.contains('\u{a0}') {
+        format!("{what}; the line has a no-break space, which YAML does not take for a space")
     } else if what.contains("; ") || what.contains("expected one of") {
         what.into_owned()
     } else if what.contains("found duplicate key") {
