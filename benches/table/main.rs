@@ -168,7 +168,11 @@ impl Bench {
     fn own_cost(&self, of: &str, cost: &Cost) -> Result<()> {
         row(
             &format!("Simulator CPU a test, {of}"),
-            format!("{:.2} ms", 1000.0 * cost.own_cpu / cost.tests()?),
+            format!(
+                "{:.2} ms, {:.2} of it in the kernel",
+                1000.0 * cost.own_cpu / cost.tests()?,
+                1000.0 * cost.own_kernel_cpu / cost.tests()?
+            ),
             String::new(),
             "1 ms",
         );
@@ -258,13 +262,14 @@ impl Bench {
 
     fn scripted(&self) -> Result<()> {
         let client = self.scripted_client(&[])?;
-        let once = measure(&mut self.run(&self.wide, &["--client-cmd", &client]))?;
+        let busy = measure(&mut self.run(&self.wide, &["--client-cmd", &client, "-n", "16"]))?;
         let rates = format!(
             "{:.0} tests/s; {:.0} a second of WireX's CPU",
-            once.tests()? / once.wall,
-            once.tests()? / once.own_cpu
+            busy.tests()? / busy.wall,
+            busy.tests()? / busy.own_cpu
         );
-        row("wide on the scripted client", rates, String::new(), "");
+        row("wide on the scripted client, 16 workers", rates, String::new(), "");
+        let once = measure(&mut self.run(&self.wide, &["--client-cmd", &client]))?;
         corpora::ten_times(&self.wide, &self.path("tenfold"))?;
         let tenfold = measure(&mut self.run(&self.path("tenfold"), &["--client-cmd", &client]))?;
         let memory = format!(

@@ -18,6 +18,8 @@ const SHOWN_BYTES: usize = 4000;
 pub struct Cost {
     pub wall: f64,
     pub own_cpu: f64,
+    /// The part of that in the kernel.
+    pub own_kernel_cpu: f64,
     /// Of every other process of the machine: clients, Hive, Docker.
     pub others_cpu: f64,
     pub peak_memory: f64,
@@ -83,6 +85,7 @@ pub fn measure(command: &mut Command) -> Result<Cost> {
     Ok(Cost {
         wall: wall.as_secs_f64(),
         own_cpu: seconds[0] + seconds[1],
+        own_kernel_cpu: seconds[1],
         others_cpu: machine_cpu()? - machine_before - seconds[0] - seconds[1],
         peak_memory,
         output,
