@@ -21,6 +21,7 @@ use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 use super::{Fixtures, blocking, download::Stamp, layout::Contents, release::Release};
 use crate::{
     console::complain,
+    file::open,
     fixture::{Format, META_FOLDER},
 };
 
@@ -54,7 +55,7 @@ impl Manifest {
 
 /// A note that is missing or damaged is made again.
 fn read_note<T: DeserializeOwned>(path: &Path) -> Option<T> {
-    let file = path.is_file().then(|| File::open(path))?.ok()?;
+    let file = open(path).ok()?;
     serde_json::from_reader(io::BufReader::new(file.take(MAX_NOTE_BYTES))).ok()
 }
 
@@ -124,7 +125,12 @@ impl Shelf {
         Ok(entries)
     }
 
-    fn find(&self, formats: &[Format], fits: impl Fn(&Origin) -> bool) -> Result<Option<Fixtures>> {
+    /// The newest of them that `fits`.
+    pub fn find(
+        &self,
+        formats: &[Format],
+        fits: impl Fn(&Origin) -> bool,
+    ) -> Result<Option<Fixtures>> {
         let found = self.entries(formats)?.into_iter().find(|(_, origin)| fits(origin));
         Ok(found.map(|(root, origin)| Fixtures::new(root, origin)))
     }

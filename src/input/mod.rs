@@ -196,8 +196,8 @@ async fn named_release(
         remote_archive(&shelf, &url, Some(release.tag.clone()), formats).await
     };
     if let Some(version) = &spec.version {
-        return match cache.release_shelf(&spec.name, version).entries(formats)?.into_iter().next() {
-            Some((root, origin)) => Ok(Fixtures::new(root, origin)),
+        return match cache.release_shelf(&spec.name, version).find(formats, |_| true)? {
+            Some(fixtures) => Ok(fixtures),
             None => fetch(&github.find(spec).await?).await,
         };
     }
