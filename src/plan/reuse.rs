@@ -176,7 +176,7 @@ mod tests {
             used.store.switch_to(paths(&large, BY_HASH).unwrap()[0].as_ref().unwrap());
             used.to(9, "vS")
         };
-        assert_eq!(add(2, MAX_STORE_BYTES - 14), None);
+        assert_eq!(add(2, (32 << 20) - 14), None);
         assert_eq!(add(3, 1), Some(Replace::StoreFull));
     }
 }
