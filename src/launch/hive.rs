@@ -10,7 +10,6 @@ use reqwest::{
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 use std::{net::IpAddr, sync::Arc, time::Duration};
-
 use tokio::{
     sync::Notify,
     time::{sleep, timeout},

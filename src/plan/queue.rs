@@ -2,11 +2,15 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
-use super::schedule::{Unit, cost};
+use super::{
+    Test,
+    schedule::{Unit, cost},
+};
 
-/// Held for as long as a unit is being worked on.
+/// A unit that a worker has taken. The queue counts it as under way until this is dropped.
 #[derive(Debug)]
-pub struct Ticket {
+pub struct Taken {
+    pub unread: VecDeque<Test>,
     _large: Option<Arc<()>>,
 }
 
@@ -16,7 +20,7 @@ pub struct Ticket {
 pub struct Queue {
     small: VecDeque<Unit>,
     large: VecDeque<Unit>,
-    large_tickets: Arc<()>,
+    large_under_way: Arc<()>,
     max_large: usize,
 }
 
@@ -25,16 +29,19 @@ impl Queue {
     pub fn new(units: Vec<Unit>, workers: usize) -> Queue {
         let has_large = |unit: &Unit| unit.iter().any(|test| test.entry.is_large());
         let (large, small) = units.into_iter().partition(has_large);
-        Queue { small, large, large_tickets: Arc::default(), max_large: workers.div_ceil(2) }
+        Queue { small, large, large_under_way: Arc::default(), max_large: workers.div_ceil(2) }
     }
 
-    pub fn take(&mut self) -> Option<(Unit, Ticket)> {
-        let has_room = Arc::strong_count(&self.large_tickets) <= self.max_large;
+    pub fn take(&mut self) -> Option<Taken> {
+        let has_room = Arc::strong_count(&self.large_under_way) <= self.max_large;
         let next_cost = |units: &VecDeque<Unit>| units.front().map(|unit| cost(unit));
         if self.small.is_empty() || (has_room && next_cost(&self.large) >= next_cost(&self.small)) {
-            Some((self.large.pop_front()?, Ticket { _large: Some(self.large_tickets.clone()) }))
+            Some(Taken {
+                unread: self.large.pop_front()?.into(),
+                _large: Some(self.large_under_way.clone()),
+            })
         } else {
-            Some((self.small.pop_front()?, Ticket { _large: None }))
+            Some(Taken { unread: self.small.pop_front()?.into(), _large: None })
         }
     }
 }

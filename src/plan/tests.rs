@@ -206,10 +206,10 @@ fn large_fixtures_go_to_half_of_the_workers_while_there_is_other_work() {
     };
     let entries = [("a", 9), ("b", 8), ("c", 7), ("d", 6), ("e", 3), ("f", 2)].map(sized);
     let mut queue = Queue::new(units(tests_on(&["c"], entries.into()), 2, true), 2);
-    let mut take = || queue.take().map(|(unit, ticket)| (unit[0].entry.id.to_string(), ticket));
-    let (first, ticket) = take().unwrap();
+    let mut take = || queue.take().map(|unit| (unit.unread[0].entry.id.to_string(), unit));
+    let (first, under_way) = take().unwrap();
     let beside = take().unwrap().0;
-    drop(ticket);
+    drop(under_way);
     let rest: Vec<_> = std::iter::from_fn(take).collect();
     assert_eq!([first, beside], ["a", "e"]);
     assert_eq!(rest.iter().map(|(id, _)| id).collect::<Vec<_>>(), ["b", "f", "c", "d"]);

@@ -18,7 +18,7 @@ use crate::{
     chain::Path,
     event::Event,
     fixture::genesis::Genesis,
-    plan::{Test, queue::Ticket, schedule::Unit},
+    plan::{Test, queue::Taken},
     setup::Setup,
 };
 
@@ -56,7 +56,7 @@ impl Clients {
     }
 
     /// Ends the current unit, and takes the next, which is `assigned` if there is one.
-    pub async fn next_unit(&mut self, assigned: Option<(Unit, Ticket)>) -> Result<Option<Feed>> {
+    pub async fn next_unit(&mut self, assigned: Option<Taken>) -> Result<Option<Feed>> {
         self.stop_shared();
         self.start_failures = Default::default();
         if let Some(ahead) = self.ahead.take() {

@@ -8,7 +8,7 @@ use crate::{
     chain::{self, Path, PathRules, Skip},
     corpus::load,
     fixture::{Info, genesis::Genesis},
-    plan::{Test, queue::Ticket, schedule::Unit},
+    plan::{Test, queue::Taken},
 };
 
 /// Fixture bytes read at once. Nothing is read ahead of a large fixture.
@@ -38,26 +38,24 @@ pub struct Feed {
     /// An error belongs to each test of the unit.
     genesis: Result<Arc<Genesis>, Arc<str>>,
     rules: PathRules,
-    unread: VecDeque<Test>,
+    unit: Taken,
     reading: Option<JoinHandle<Batch>>,
     ready: Batch,
     remaining: usize,
-    _ticket: Ticket,
 }
 
 impl Feed {
-    pub async fn open((unit, ticket): (Unit, Ticket), rules: PathRules) -> Result<Feed> {
-        let first = unit.first().context("a unit is never empty")?.entry.clone();
+    pub async fn open(unit: Taken, rules: PathRules) -> Result<Feed> {
+        let first = unit.unread.front().context("a unit is never empty")?.entry.clone();
         let genesis = spawn_blocking(move || load::genesis(&first)).await?;
         let genesis = genesis.map(Arc::new).map_err(|why| format!("{why:#}").into());
         Ok(Feed {
             genesis,
             rules,
-            remaining: unit.len(),
-            unread: unit.into(),
+            remaining: unit.unread.len(),
+            unit,
             reading: None,
             ready: Batch::new(),
-            _ticket: ticket,
         })
     }
 
@@ -95,10 +93,10 @@ impl Feed {
     }
 
     fn read_batch(&mut self) -> Option<JoinHandle<Batch>> {
-        let mut batch = vec![self.unread.pop_front()?];
+        let mut batch = vec![self.unit.unread.pop_front()?];
         let mut bytes = batch[0].entry.size();
         while let Some(test) =
-            self.unread.pop_front_if(|test| bytes + test.entry.size() <= BATCH_BYTES)
+            self.unit.unread.pop_front_if(|test| bytes + test.entry.size() <= BATCH_BYTES)
         {
             bytes += test.entry.size();
             batch.push(test);

@@ -36,7 +36,7 @@ use crate::{
     options::Options,
     plan::{
         Test,
-        queue::{Queue, Ticket},
+        queue::{Queue, Taken},
         schedule::Unit,
     },
     rerun::Rerun,
@@ -116,7 +116,6 @@ pub async fn run(parts: Parts, units: Vec<Unit>, interrupt: &CancellationToken) 
         gate,
         evidence,
         rerun,
-
         health: Mutex::default(),
         idleness: Mutex::new(Idleness::watch()),
         stopping: TaskTracker::new(),
@@ -143,7 +142,7 @@ pub async fn run(parts: Parts, units: Vec<Unit>, interrupt: &CancellationToken) 
 }
 
 impl Run {
-    fn take_unit(&self) -> Option<(Unit, Ticket)> {
+    fn take_unit(&self) -> Option<Taken> {
         lock(&self.queue).take().filter(|_| !self.is_winding_down())
     }
 

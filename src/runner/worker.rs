@@ -17,7 +17,7 @@ use crate::{
     event::{Event, Outcome, TestResult},
     evidence::Scene,
     fixture::Info,
-    plan::{Test, queue::Ticket, schedule::Unit},
+    plan::{Test, queue::Taken},
     text::one_line,
     verdict::failure::Cause,
 };
@@ -28,7 +28,7 @@ struct Worker {
 }
 
 /// Works until no unit is left, beginning with `first`.
-pub async fn work(run: Arc<Run>, first: (Unit, Ticket)) -> Result<()> {
+pub async fn work(run: Arc<Run>, first: Taken) -> Result<()> {
     let mut worker = Worker { clients: Clients::new(run.clone()), run };
     let mut assigned = Some(first);
     while let Some(mut feed) = worker.clients.next_unit(assigned.take()).await? {
