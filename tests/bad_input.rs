@@ -5,7 +5,7 @@ mod support;
 use serde_json::{Value, json};
 use std::{fs, path::Path};
 use support::*;
-use wirex::event::Outcome;
+use wirex::run::event::Outcome;
 
 const INDEX: &str = "fixtures/.meta/index.json";
 
@@ -229,7 +229,7 @@ fn an_older_group_file_and_files_saved_on_windows_run() {
 fn the_default_format_is_the_first_that_the_input_has() {
     let sandbox = with_fixtures();
     fs::remove_file(sandbox.path(INDEX)).unwrap();
-    for format in wirex::fixture::Format::ALL {
+    for format in wirex::corpus::fixture::Format::ALL {
         let listed = sandbox.run_line("--client geth --collect-only").exits(0).stdout;
         assert!(listed.lines().all(|name| name.contains(&format!("-{format}]"))), "{listed}");
         fs::remove_dir_all(sandbox.path("fixtures").join(format.folder())).unwrap();

@@ -11,13 +11,15 @@ use std::{
 use tempfile::TempDir;
 use walkdir::WalkDir;
 use wirex::{
-    chain::{self, Announce, PathRules, Skip},
-    fill::{FillArgs, Filled, fill},
-    fixture::{
-        Format, INDEX_PATH, engine,
-        genesis::{Account, Genesis, state_root},
+    corpus::{
+        chain::{self, Announce, PathRules, Skip},
+        fixture::{
+            Format, INDEX_PATH, engine,
+            genesis::{Account, Genesis, state_root},
+        },
     },
-    fork::FORKS,
+    eth::fork::FORKS,
+    fill::{FillArgs, Filled, fill},
 };
 
 const TRANSFER: &str = "\

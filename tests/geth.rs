@@ -4,7 +4,7 @@ mod support;
 
 use std::fs;
 use support::*;
-use wirex::event::Outcome;
+use wirex::run::event::Outcome;
 
 const ERROR_CODE: Sample = Sample::new("shapes", "engine_api_error_code", "Cancun");
 const THREE_CHAINS: Sample = Sample::new("shapes", "three_chains_from_one_trunk", "Paris");

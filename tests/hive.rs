@@ -6,7 +6,7 @@ mod support;
 use fake_hive::{Call, FakeHive, Fault, START_REFUSAL, Script, Test};
 use std::process::Command;
 use support::*;
-use wirex::event::Outcome;
+use wirex::run::event::Outcome;
 
 const SUITE: &str = "eels/consume-wirex";
 const OWNER: &str = "eels/consume-wirex-multi-test-clients";

@@ -181,7 +181,8 @@ async fn the_images_release_is_known_to_a_run() {
     let (rerun, _, _) = bench.enter(&[("tag", "")]);
     assert_eq!(rerun[3], "tag=latest");
     let folder = bench.path("out/fixtures");
-    let fixtures = wirex::input::resolve(folder.to_str().unwrap(), None, &[]).await.unwrap();
+    let fixtures =
+        wirex::corpus::input::resolve(folder.to_str().unwrap(), None, &[]).await.unwrap();
     assert_eq!(fixtures.release.unwrap(), "tests@v21.0.3");
 }
 

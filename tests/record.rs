@@ -5,7 +5,7 @@ mod support;
 use serde_json::{Value, json};
 use std::fs;
 use support::*;
-use wirex::event::Outcome;
+use wirex::run::event::Outcome;
 
 /// As release 0.1.0 wrote them. Later releases must still open these, so never update them.
 const RECORD_1: &str = r#"{"type":"run","version":1,"wirex":"0.1.0 (binary 86c0d08bc1218157)","started":"2027-01-02T08:32:57.613797191Z","clients":[{"name":"reth","build":"1.0"}],"fixtures":{"input":"bundled","release":null,"hash":"45f2"},"options":{"wirex-bals":"both","wirex-min-blocks":2,"wirex-announce":"payload","wirex-sync-timeout":60.0,"wirex-verdict-grace":15.0,"wirex-announce-interval":3.0,"wirex-pre-merge-announce-interval":1.0,"wirex-poll-interval":0.005,"wirex-sync-loop-interval":null,"wirex-eth-version":"auto","wirex-no-sort-by-chain-length":false,"verify-receipts":false},"selection":{"tests":2,"hash":"f439","filters":["-k t"]},"shard":{"index":1,"count":1},"planned":2,"left_out":{"format blockchain_test":16}}

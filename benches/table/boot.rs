@@ -9,17 +9,20 @@ use std::{
     time::{Duration, Instant},
 };
 use wirex::{
-    fixture::{genesis::Genesis, header::Header},
-    hive::{
-        api::{self, Api},
-        suite::Suite,
+    client::{
+        hive::{
+            api::{self, Api},
+            suite::Suite,
+        },
+        launch::{
+            Launcher,
+            hive::{HiveLauncher, offered},
+        },
+        rpc::client::Endpoint,
+        setup::Setup,
     },
-    launch::{
-        Launcher,
-        hive::{HiveLauncher, offered},
-    },
-    rpc::client::Endpoint,
-    setup::Setup,
+    corpus::fixture::genesis::Genesis,
+    eth::header::Header,
 };
 
 const STARTS_PER_LOOP: u32 = 15;

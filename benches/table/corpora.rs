@@ -9,7 +9,7 @@ use std::{
     os::unix::fs::symlink,
     path::Path,
 };
-use wirex::fixture::{Format, GROUPS_FOLDER, INDEX_PATH};
+use wirex::corpus::fixture::{Format, GROUPS_FOLDER, INDEX_PATH};
 
 fn entries(root: &Path) -> Result<Vec<Value>> {
     let mut index: Value = serde_json::from_slice(&fs::read(root.join(INDEX_PATH))?)?;

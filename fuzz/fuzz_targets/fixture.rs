@@ -1,11 +1,12 @@
 //! A fixture file from its scan to its paths, and a group file.
 #![no_main]
 
-use wirex::{
+use wirex::corpus::{
     chain::{self, Announce, PathRules},
-    corpus::{load, scan::scan},
+    entry::Reading,
     fixture::{Format, genesis::Genesis},
-    plan::Reading,
+    load,
+    scan::scan,
 };
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {

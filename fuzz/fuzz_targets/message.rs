@@ -3,14 +3,16 @@
 
 use std::sync::Arc;
 use wirex::{
-    devp2p::{
-        eth::{Request, Status},
-        frame::Message,
-        p2p::{DisconnectReason, Hello},
+    eth::{
+        devp2p::{
+            eth::{Request, Status},
+            frame::Message,
+            p2p::{DisconnectReason, Hello},
+        },
+        header::Header,
+        rlp,
     },
-    fixture::header::Header,
-    rlp,
-    store::{BalMode, Store},
+    sync::store::{BalMode, Store},
 };
 
 libfuzzer_sys::fuzz_target!(|input: (u8, u8, &[u8])| {

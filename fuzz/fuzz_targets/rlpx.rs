@@ -2,7 +2,7 @@
 #![no_main]
 
 use secp256k1::SecretKey;
-use wirex::devp2p::{
+use wirex::eth::devp2p::{
     ecies,
     frame::{Codec, MAX_MESSAGE, Message},
     handshake::{Handshake, Randomness, Secrets},

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use tracing::level_filters::LevelFilter;
 
 use crate::{
+    corpus::fixture::Format,
     fill::FillArgs,
-    fixture::Format,
-    logging,
-    options::Options,
-    plan::{schedule::Shard, select::Expression},
+    run::plan::{schedule::Shard, select::Expression},
+    sync::options::Options,
+    util::logging,
 };
 
 const MAX_WORKERS: usize = 1024;

@@ -13,17 +13,21 @@ use super::{
     source::Source,
 };
 use crate::{
-    console::{BAR, complain},
-    event::{Outcome, Sink},
-    evidence::Evidence,
-    exit::Exit,
-    logging,
-    record::{self, Recorder},
     report::{
+        record::{self, Recorder},
         summary,
         terminal::{Terminal, Verbosity, say},
     },
-    runner::{self, Parts},
+    run::{
+        self, Parts,
+        event::{Outcome, Sink},
+        evidence::Evidence,
+    },
+    util::{
+        console::{BAR, complain},
+        exit::Exit,
+        logging,
+    },
 };
 
 /// How a job ended, if nothing cut it short.
@@ -106,7 +110,7 @@ pub async fn execute(
         evidence,
         rerun,
     };
-    let ended = runner::run(parts, units, interrupt).await;
+    let ended = run::run(parts, units, interrupt).await;
     BAR.finish_and_clear();
     let ended = ended.and_then(|ending| logging::check().map(|()| ending));
     let shut_down = launcher.shutdown().await.context("cannot stop every client");
@@ -159,7 +163,7 @@ mod tests {
         assert_eq!(Exit::of(&error), Exit::Internal);
         let requests = requests.lock().unwrap();
         let [.., opened, ended, closed] = &requests[..] else { panic!("{requests:?}") };
-        assert!(opened.contains(crate::exit::INCOMPLETE), "{opened}");
+        assert!(opened.contains(crate::util::exit::INCOMPLETE), "{opened}");
         assert!(ended.contains(r#""pass":false"#) && ended.contains("panicked"), "{ended}");
         assert_eq!(closed, "DELETE /testsuite/1 ");
     }

@@ -5,8 +5,8 @@ use std::{fs::File, io::Read, path::Path, sync::Arc};
 
 use super::args::GateArgs;
 use crate::{
-    exit::usage,
-    gate::{Gate, List},
+    run::gate::{Gate, List},
+    util::exit::usage,
 };
 
 const MAX_LIST_BYTES: u64 = 64 << 20;

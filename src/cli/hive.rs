@@ -8,17 +8,19 @@ use std::{ffi::OsString, sync::Arc};
 use tokio::sync::OnceCell;
 
 use crate::{
-    console::{complain, print},
-    environment::variable,
-    exit::{INCOMPLETE, usage},
-    hive::{
+    client::hive::{
         api::{self, Api},
         suite::Suite,
     },
-    options::Options,
     report::hive::suite_description,
-    rerun::HiveJob,
-    text::{Excerpt, shell_command},
+    run::rerun::HiveJob,
+    sync::options::Options,
+    util::{
+        console::{complain, print},
+        environment::variable,
+        exit::{INCOMPLETE, usage},
+        text::{Excerpt, shell_command},
+    },
 };
 
 pub const HIVE_VARIABLE: &str = "HIVE_SIMULATOR";

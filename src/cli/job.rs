@@ -5,18 +5,18 @@ use std::sync::Arc;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::{
-    corpus,
-    file::binary_digest,
-    gate::Gate,
-    input::Fixtures,
-    launch::Client,
-    plan::{
-        Test,
-        schedule::{self, Shard, Unit},
-        select::LeftOut,
+    client::launch::Client,
+    corpus::{self, entry::LeftOut, input::Fixtures},
+    report::record::{self, Corpus, Header, Selected},
+    run::{
+        Config,
+        gate::Gate,
+        plan::{
+            Test,
+            schedule::{self, Shard, Unit},
+        },
     },
-    record::{self, Corpus, Header, Selected},
-    runner::Config,
+    util::file::binary_digest,
 };
 
 /// Selected tests, and how to run them.

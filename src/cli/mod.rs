@@ -20,10 +20,13 @@ use tokio_util::sync::CancellationToken;
 
 use self::args::{Cli, Command};
 use crate::{
-    console::{complain, print},
-    exit::{Exit, unless_interrupted, usage},
-    fill, input,
-    launch::docker,
+    client::launch::docker,
+    corpus::input,
+    fill,
+    util::{
+        console::{complain, print},
+        exit::{Exit, unless_interrupted, usage},
+    },
 };
 
 /// Runs the command that `args` give, the program's name first.

@@ -3,7 +3,11 @@
 use std::path::Path;
 
 use super::{hive::Hive, job::Job, output::Places, source::Source};
-use crate::{environment::variable, plan::schedule::Shard, record::Header, text::counted};
+use crate::{
+    report::record::Header,
+    run::plan::schedule::Shard,
+    util::{environment::variable, text::counted},
+};
 
 /// `done` is how many of its tests a resumed record has already.
 pub fn text(job: &Job, header: &Header, source: &Source, places: &Places, done: usize) -> String {

@@ -10,19 +10,20 @@ use tracing::level_filters::LevelFilter;
 
 use super::args::OutputArgs;
 use crate::{
-    exit::{Exit, usage},
-    gate::Gate,
-    logging,
-    record::Header,
     report::{
         html, junit,
+        record::Header,
         review::Review,
         summary,
         terminal::{self, Verbosity, say},
         write_file,
     },
-    runner::Ending,
-    text::counted,
+    run::{Ending, gate::Gate},
+    util::{
+        exit::{Exit, usage},
+        logging,
+        text::counted,
+    },
 };
 
 /// Where a run writes.

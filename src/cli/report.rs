@@ -6,10 +6,11 @@ use walkdir::WalkDir;
 
 use super::{args::ReportArgs, gate, output};
 use crate::{
-    console::print,
-    exit::{Exit, usage},
-    record,
-    report::{changes, html, junit, review::Review, summary, write_file},
+    report::{changes, html, junit, record, review::Review, summary, write_file},
+    util::{
+        console::print,
+        exit::{Exit, usage},
+    },
 };
 
 pub fn report(args: &ReportArgs) -> Result<Exit> {

@@ -11,13 +11,15 @@ use super::{
     source::Source,
 };
 use crate::{
-    corpus::Listing,
-    evidence::{self, Manifest},
-    exit::{Exit, unless_interrupted, usage},
-    launch::Client,
-    options::Seconds,
-    plan::{Test, schedule::Shard, select::LeftOut},
-    runner::Config,
+    client::launch::Client,
+    corpus::{Listing, entry::LeftOut},
+    run::{
+        Config,
+        evidence::{self, Manifest},
+        plan::{Test, schedule::Shard},
+    },
+    sync::options::Seconds,
+    util::exit::{Exit, unless_interrupted, usage},
 };
 
 pub async fn repro(args: ReproArgs, interrupt: &CancellationToken) -> Result<Exit> {

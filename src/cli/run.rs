@@ -16,20 +16,22 @@ use super::{
     source::Source,
 };
 use crate::{
-    corpus::Listing,
-    environment::variable,
-    exit::{Exit, unless_interrupted, usage},
-    fixture::Format,
-    input::Fixtures,
-    options::Options,
-    plan::{
-        Test,
-        schedule::Shard,
-        select::{LeftOut, Limit, Pattern, Selection},
+    client::setup::SYNC_LOOP_VARIABLE,
+    corpus::{Listing, entry::LeftOut, fixture::Format, input::Fixtures},
+    run::{
+        Config,
+        plan::{
+            Test,
+            schedule::Shard,
+            select::{Limit, Pattern, Selection},
+        },
     },
-    runner::Config,
-    setup::SYNC_LOOP_VARIABLE,
-    text::one_line,
+    sync::options::Options,
+    util::{
+        environment::variable,
+        exit::{Exit, unless_interrupted, usage},
+        text::one_line,
+    },
 };
 
 pub async fn run(args: RunArgs, interrupt: &CancellationToken) -> Result<Exit> {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::{console::complain, exit::Exit};
+use crate::util::{console::complain, exit::Exit};
 
 /// Returns a token that the first signal cancels.
 pub fn watch() -> Result<CancellationToken> {

@@ -8,17 +8,15 @@ use super::{
     hive::{HIVE_VARIABLE, Hive},
 };
 use crate::{
-    environment::variable,
-    event::Sink,
-    exit::usage,
-    launch::{
+    client::launch::{
         Client, Launcher, docker,
         hive::{HiveLauncher, offered},
         local::{GETH, Local, attach::Attach},
     },
-    options::Options,
     report::hive::HiveReport,
-    rerun::Rerun,
+    run::{event::Sink, rerun::Rerun},
+    sync::options::Options,
+    util::{environment::variable, exit::usage},
 };
 
 const DEFAULT_NAME: &str = "client";

@@ -6,10 +6,7 @@ use std::collections::BTreeMap;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::{in_parallel, load};
-use crate::{
-    file::read_whole,
-    plan::{Entry, Test},
-};
+use crate::{corpus::entry::Entry, run::plan::Test, util::file::read_whole};
 
 /// A hash of all that the tests read, which tells two corpora apart however they were edited.
 pub fn digest(tests: &[Test]) -> Result<String> {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use std::{path::Path, sync::Arc};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::fixture::GROUPS_FOLDER;
+use crate::corpus::fixture::GROUPS_FOLDER;
 
 /// Every `*.json` outside hidden and group folders.
 pub(super) fn fixture_files(root: &Path) -> impl Iterator<Item = Result<Arc<Path>>> {

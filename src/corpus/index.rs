@@ -10,9 +10,11 @@ use std::{
 
 use super::{Listing, stream::Stream};
 use crate::{
-    file::open,
-    fixture::Format,
-    plan::{Entry, Reading},
+    corpus::{
+        entry::{Entry, Reading},
+        fixture::Format,
+    },
+    util::file::open,
 };
 
 #[derive(Deserialize)]

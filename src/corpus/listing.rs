@@ -11,13 +11,12 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{files::fixture_files, in_parallel, index, scan};
 use crate::{
-    chain::PathRules,
-    file::open,
-    fixture::{Format, INDEX_PATH},
-    plan::{
-        Entry, Reading,
-        select::{LeftOut, UNREADABLE},
+    corpus::{
+        chain::PathRules,
+        entry::{Entry, LeftOut, Reading, UNREADABLE},
+        fixture::{Format, INDEX_PATH},
     },
+    util::file::open,
 };
 
 /// The fixtures of the formats that run.

@@ -9,9 +9,11 @@ use std::{
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
-    file::{open, read_whole},
-    fixture::{Fixture, Format, GROUPS_FOLDER, engine, genesis::Genesis, rlp_blocks},
-    plan::{Entry, Found, Reading},
+    corpus::{
+        entry::{Entry, Found, Reading},
+        fixture::{Fixture, Format, GROUPS_FOLDER, engine, genesis::Genesis, rlp_blocks},
+    },
+    util::file::{open, read_whole},
 };
 
 /// Parses a fixture of any format.

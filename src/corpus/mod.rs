@@ -1,8 +1,12 @@
 //! An input folder: which fixtures it has, and reading each when its turn comes.
 
+pub mod chain;
 mod digest;
+pub mod entry;
 mod files;
+pub mod fixture;
 mod index;
+pub mod input;
 mod listing;
 pub mod load;
 pub mod scan;

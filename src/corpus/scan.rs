@@ -5,13 +5,13 @@ use std::{collections::HashMap, io::Read, path::Path, sync::Arc};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{load, stream::Stream};
-use crate::{
+use crate::corpus::{
     chain::{self, PathRules},
+    entry::{Found, Reading},
     fixture::{
         Format,
         outline::{Marks, Skeleton},
     },
-    plan::{Found, Reading},
 };
 
 /// One member of a fixture file.

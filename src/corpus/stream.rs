@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use std::{io::Read, ops::Range};
 
-use crate::{file::MAX_WHOLE_BYTES, text::without_bom};
+use crate::util::{file::MAX_WHOLE_BYTES, text::without_bom};
 
 const FIRST_WINDOW: usize = 1 << 20;
 

@@ -12,11 +12,8 @@ use super::{
     system_contracts::SYSTEM_CONTRACTS,
 };
 use crate::{
-    fixture::{
-        genesis::{Account, Alloc},
-        header::Quantity,
-    },
-    fork::Network,
+    corpus::fixture::genesis::{Account, Alloc},
+    eth::{fork::Network, header::Quantity},
 };
 
 /// The default coinbase, as in upstream's fixtures.

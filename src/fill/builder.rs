@@ -19,8 +19,11 @@ use super::{
     tree::{Leaf, Node, Tip, Tree},
 };
 use crate::{
-    fixture::{engine::Withdrawal, header::Header},
-    fork::{Fork, Network},
+    corpus::fixture::engine::Withdrawal,
+    eth::{
+        fork::{Fork, Network},
+        header::Header,
+    },
 };
 
 const MAX_CHAIN_BYTES: usize = 32 << 20;

@@ -12,14 +12,13 @@ use super::{
     transaction::Signed,
 };
 use crate::{
-    block::{Block, encode_body},
-    fixture::{
-        engine::Withdrawal,
-        genesis::Alloc,
+    corpus::fixture::{engine::Withdrawal, genesis::Alloc},
+    eth::{
+        block::{Block, encode_body},
+        fork::Fork,
         header::{Header, Quantity, SealedHeader, requests_hash},
+        rlp,
     },
-    fork::Fork,
-    rlp,
 };
 
 /// Seconds from a block to the next, unless a scenario says otherwise.

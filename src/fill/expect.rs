@@ -9,7 +9,7 @@ use super::{
     scalar::Name,
     scenario::Expectation,
 };
-use crate::fixture::genesis::Alloc;
+use crate::corpus::fixture::genesis::Alloc;
 
 pub fn check(
     expectations: &BTreeMap<Name, Spanned<Expectation>>,

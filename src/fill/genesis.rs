@@ -7,11 +7,11 @@ use super::{
     scenario::GenesisSpec,
 };
 use crate::{
-    fixture::{
-        genesis::{Alloc, Genesis, state_root},
+    corpus::fixture::genesis::{Alloc, Genesis, state_root},
+    eth::{
+        fork::{Fork, Network},
         header::{EMPTY_LIST_HASH, Header, Quantity, requests_hash},
     },
-    fork::{Fork, Network},
 };
 
 pub const MIN_GAS_LIMIT: u64 = 5000;

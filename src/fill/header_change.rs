@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::scalar::{Hex, Number};
-use crate::fixture::header::Header;
+use crate::eth::header::Header;
 
 /// Written in snake case in scenarios, and serialized as the key of a fixture's header.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

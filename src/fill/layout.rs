@@ -8,8 +8,8 @@ use std::{
 };
 
 use crate::{
-    fixture::{Format, GROUPS_FOLDER, INDEX_PATH},
-    fork::Network,
+    corpus::fixture::{Format, GROUPS_FOLDER, INDEX_PATH},
+    eth::fork::Network,
 };
 
 /// An index must have a date, and the same input must give the same bytes. It also tells a

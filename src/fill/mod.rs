@@ -39,7 +39,7 @@ use std::{
     sync::atomic::{AtomicUsize, Ordering},
 };
 
-use crate::{fixture::Format, text::counted};
+use crate::{corpus::fixture::Format, util::text::counted};
 use {job::Job, layout::Test, t8n::Tool};
 
 #[derive(Debug, Clone, clap::Args)]

@@ -10,7 +10,7 @@ use std::{
 use walkdir::WalkDir;
 
 use super::layout::{CREATED_AT, Files, group_path};
-use crate::fixture::INDEX_PATH;
+use crate::corpus::fixture::INDEX_PATH;
 
 /// Refuses a folder with any file in it that is not the index, a group or a listed fixture.
 pub fn check_replaceable(output: &Path) -> Result<()> {

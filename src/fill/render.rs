@@ -11,14 +11,13 @@ use super::{
     tree::{Node, Tree},
 };
 use crate::{
-    fixture::{
+    client::setup::CHAIN_ID,
+    corpus::fixture::{
         Format,
         engine::ExecutionPayload,
         genesis::{Alloc, Genesis},
-        header::Quantity,
     },
-    fork::Network,
-    setup::CHAIN_ID,
+    eth::{fork::Network, header::Quantity},
 };
 
 /// Whether a format can hold the blocks of a network.

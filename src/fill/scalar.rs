@@ -3,7 +3,7 @@
 use alloy_primitives::{Bytes, U256, hex};
 use serde::Deserialize;
 
-use crate::{fixture::header::Quantity, fork::Network};
+use crate::eth::{fork::Network, header::Quantity};
 
 /// An unsigned number: decimal or hex, with an optional unit, or a sum of such.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -96,7 +96,7 @@ impl TryFrom<String> for ForkName {
 
     fn try_from(text: String) -> Result<Self, String> {
         text.trim().parse().map(ForkName).map_err(|_| {
-            let known: Vec<_> = crate::fork::FORKS.iter().map(|fork| fork.name).collect();
+            let known: Vec<_> = crate::eth::fork::FORKS.iter().map(|fork| fork.name).collect();
             format!(
                 "unknown fork `{text:.80}`; use one of {}, or a transition like \
                  CancunToPragueAtTime15k or BerlinToLondonAt5",

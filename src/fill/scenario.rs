@@ -11,7 +11,7 @@ use super::{
     scalar::{Exceptions, ForkName, Hex, Name, Number, Small},
     transaction::{SignatureFlaw, TransactionType},
 };
-use crate::fixture::Format;
+use crate::corpus::fixture::Format;
 
 /// One YAML document. It gives a test for each of its forks.
 #[derive(Debug, Deserialize)]

@@ -11,7 +11,7 @@ use super::{
     scenario::{AuthorizationSpec, TransactionSpec},
     transaction::{Access, Authorization, Signed, Transaction, TransactionType},
 };
-use crate::{fixture::genesis::Alloc, fork::Fork, setup::CHAIN_ID};
+use crate::{client::setup::CHAIN_ID, corpus::fixture::genesis::Alloc, eth::fork::Fork};
 
 /// Enough for a small contract or a request at Amsterdam's prices for new state.
 const DEFAULT_GAS: u64 = 2_000_000;

@@ -15,9 +15,9 @@ use super::{
     scalar::ETHER,
 };
 use crate::{
-    fixture::{genesis::Alloc, header::Quantity},
-    fork::Fork,
-    setup::CHAIN_ID,
+    client::setup::CHAIN_ID,
+    corpus::fixture::genesis::Alloc,
+    eth::{fork::Fork, header::Quantity},
 };
 
 const LIMITS: Limits = Limits { time: Duration::from_secs(60), output_bytes: 64 << 20 };

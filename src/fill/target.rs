@@ -13,7 +13,7 @@ use super::{
     t8n::Tool,
     tree::{Tip, Tree},
 };
-use crate::fixture::header::Quantity;
+use crate::eth::header::Quantity;
 
 /// A target for each leaf that can have one: invalid leaves first, in authoring order.
 pub fn targets(tree: &Tree, test_id: &str, tool: &Tool) -> Result<Vec<Built>, Mistake> {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::signer::Signer;
-use crate::{rlp, setup::CHAIN_ID};
+use crate::{client::setup::CHAIN_ID, eth::rlp};
 
 /// The EIP-2718 types, in the order of their type bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]

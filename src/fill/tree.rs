@@ -7,9 +7,9 @@ use std::{
 };
 
 use super::{draft::Built, scenario::Invalid};
-use crate::fixture::{
-    genesis::{Alloc, Genesis},
-    header::Header,
+use crate::{
+    corpus::fixture::genesis::{Alloc, Genesis},
+    eth::header::Header,
 };
 
 /// How far back `BLOCKHASH` sees.

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::review::Review;
-use crate::{event::Outcome, record::Record};
+use crate::{report::record::Record, run::event::Outcome};
 
 /// How one test differs from the baseline.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

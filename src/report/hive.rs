@@ -11,16 +11,18 @@ use std::{
 };
 
 use crate::{
-    event::{Event, Outcome, Sink, TestResult},
-    fixture::Info,
-    hive::{
+    client::hive::{
         api,
         suite::{Suite, TestId},
     },
-    options::Options,
-    plan::Test,
-    rerun::Rerun,
-    sync::lock,
+    corpus::fixture::Info,
+    run::{
+        event::{Event, Outcome, Sink, TestResult},
+        plan::Test,
+        rerun::Rerun,
+    },
+    sync::options::Options,
+    util::lock::lock,
 };
 
 /// The suite's description.

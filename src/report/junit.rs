@@ -9,10 +9,12 @@ use std::{
 
 use super::review::Review;
 use crate::{
-    event::{Outcome, TestResult},
-    exit::INCOMPLETE,
-    gate::Standing,
-    plan::SUITE,
+    client::hive::SUITE,
+    run::{
+        event::{Outcome, TestResult},
+        gate::Standing,
+    },
+    util::exit::INCOMPLETE,
 };
 
 /// Every test has its true outcome; what the gate makes of it is a property.

@@ -4,6 +4,7 @@ pub mod changes;
 pub mod hive;
 pub mod html;
 pub mod junit;
+pub mod record;
 pub mod review;
 pub mod summary;
 pub mod terminal;

@@ -8,11 +8,13 @@ use std::{
 };
 
 use crate::{
-    event::{Outcome, TestResult},
-    exit::Exit,
-    gate::{Gate, Standing},
-    plan::select::LeftOut,
-    record::Record,
+    corpus::entry::LeftOut,
+    report::record::Record,
+    run::{
+        event::{Outcome, TestResult},
+        gate::{Gate, Standing},
+    },
+    util::exit::Exit,
 };
 
 /// The most names kept for each list of a summary.

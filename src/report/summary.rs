@@ -6,7 +6,11 @@ use super::{
     changes::Changes,
     review::{MAX_LISTED, Review},
 };
-use crate::{chain::Skip, event::Outcome, evidence, exit::Exit, text::one_line};
+use crate::{
+    corpus::chain::Skip,
+    run::{event::Outcome, evidence},
+    util::{exit::Exit, text::one_line},
+};
 
 fn list(lines: &mut Vec<String>, title: impl std::fmt::Display, count: usize, names: &[String]) {
     if count > 0 {

@@ -11,12 +11,16 @@ use std::{
 };
 
 use crate::{
-    console::{BAR, print},
-    event::{Event, Outcome, Sink, TestResult},
-    gate::{Gate, Standing},
-    logging::{self, FILE_ONLY},
-    sync::lock,
-    text::one_line,
+    run::{
+        event::{Event, Outcome, Sink, TestResult},
+        gate::{Gate, Standing},
+    },
+    util::{
+        console::{BAR, print},
+        lock::lock,
+        logging::{self, FILE_ONLY},
+        text::one_line,
+    },
 };
 
 /// Without a bar, a progress line comes after each tenth of the tests, or after this long.

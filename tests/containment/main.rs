@@ -9,7 +9,7 @@ mod trial;
 use std::fs;
 use support::{Ran, Sandbox, named};
 use trial::{Ends::*, INVALID, LOGS, Trial, VALID, assert_holds};
-use wirex::event::{Outcome, Recurrence};
+use wirex::run::event::{Outcome, Recurrence};
 
 /// A client that was started ahead may be thrown away, which would change the count of starts.
 const ONE_AT_A_TIME: &str = "--no-pipeline-client-start";

@@ -20,7 +20,7 @@ use tokio::{
     net::{TcpListener, TcpStream},
     sync::mpsc,
 };
-use wirex::launch::docker::{Engine, OWNER_LABEL, RUN_LABEL, owner::Owner};
+use wirex::client::launch::docker::{Engine, OWNER_LABEL, RUN_LABEL, owner::Owner};
 
 pub const IMAGE: &str = "registry:5000/hive/clients/go-ethereum:latest";
 pub const IMAGE_ID: &str = "sha256:0123abcd";

@@ -10,12 +10,15 @@ use serde_json::{Value, json};
 use std::{io::Read, sync::Arc, time::Duration};
 use support::{Ran, Sandbox, TRANSFERS, only};
 use wirex::{
-    fixture::{genesis::Genesis, header::Header},
-    launch::{
-        Launcher, MAX_LOG_BYTES,
-        docker::{Engine, ImageLauncher, OWNER_LABEL, RUN_LABEL, clean_on, owner::Owner},
+    client::{
+        launch::{
+            Launcher, MAX_LOG_BYTES,
+            docker::{Engine, ImageLauncher, OWNER_LABEL, RUN_LABEL, clean_on, owner::Owner},
+        },
+        setup::Setup,
     },
-    setup::Setup,
+    corpus::fixture::genesis::Genesis,
+    eth::header::Header,
 };
 
 fn setup() -> Setup {

@@ -14,7 +14,7 @@ use std::{
 };
 use tar::EntryType;
 use tempfile::TempDir;
-use wirex::{
+use wirex::corpus::{
     fixture::Format::{self, EngineX, GroupedRlp, PlainRlp},
     input::{Fixtures, GitHub, resolve_with},
 };

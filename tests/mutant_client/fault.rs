@@ -101,7 +101,7 @@ impl Faults {
     }
 
     pub fn test(&self) -> MutexGuard<'_, Test> {
-        wirex::sync::lock(&self.test)
+        wirex::util::lock::lock(&self.test)
     }
 
     /// A new head begins a test, unless it is the valid parent that follows a rejection.

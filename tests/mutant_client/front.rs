@@ -12,7 +12,7 @@ use secp256k1::PublicKey;
 use serde_json::{json, value::RawValue};
 use std::{convert::Infallible, net::Ipv4Addr, sync::Arc, time::Duration};
 use tokio::net::TcpListener;
-use wirex::devp2p::enode::node_id;
+use wirex::eth::devp2p::enode::node_id;
 
 use crate::{
     call::{Answer, Call, Request, error},

@@ -10,7 +10,7 @@ use tokio::{
     net::UnixStream,
     process::Command,
 };
-use wirex::devp2p::enode::Enode;
+use wirex::eth::devp2p::enode::Enode;
 
 use crate::{
     call::{Answer, Call, Request, error},

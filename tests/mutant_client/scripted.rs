@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use std::{path::PathBuf, sync::Arc};
 use tokio::sync::Mutex;
-use wirex::random;
+use wirex::util::random;
 
 use crate::{
     call::{Answer, Call, Request, Summary, error},

@@ -9,8 +9,8 @@ use std::{
 };
 use wirex::{
     corpus::{Listing, load},
-    event::{Outcome, TestResult},
-    options::Options,
+    run::event::{Outcome, TestResult},
+    sync::options::Options,
 };
 
 use crate::support::{Ran, Sandbox, bundled};
@@ -44,7 +44,7 @@ fn mutant_client() -> PathBuf {
 
 fn short_name(result: &TestResult) -> String {
     let title = result.name.split("::").last().unwrap().split('[').next().unwrap();
-    let bal = wirex::plan::bal_suffix(result.bal).replace('-', "/");
+    let bal = wirex::run::plan::bal_suffix(result.bal).replace('-', "/");
     format!("{title}/{}{bal}", result.fork)
 }
 

@@ -7,9 +7,8 @@ use std::{
     path::Path,
 };
 use wirex::{
-    corpus::{Listing, load},
-    fixture::Format,
-    options::Options,
+    corpus::{Listing, fixture::Format, load},
+    sync::options::Options,
 };
 use xxhash_rust::xxh3::xxh3_64;
 

@@ -10,15 +10,18 @@ use secp256k1::{
 use std::io::Write;
 use tokio::{io::AsyncWriteExt, net::TcpStream};
 use wirex::{
-    devp2p::{
-        ecies, enode, eth,
-        frame::{Codec, MAX_MESSAGE, Message},
-        handshake::Secrets,
-        p2p::{self, Hello},
+    corpus::fixture::rlp_blocks::{field, header_field},
+    eth::{
+        devp2p::{
+            ecies, enode, eth,
+            frame::{Codec, MAX_MESSAGE, Message},
+            handshake::Secrets,
+            p2p::{self, Hello},
+        },
+        rlp,
     },
-    fixture::rlp_blocks::{field, header_field},
-    peer::link::{Link, read_envelope},
-    random, rlp,
+    sync::peer::link::{Link, read_envelope},
+    util::random,
 };
 
 use crate::{

@@ -12,8 +12,8 @@ use std::{
 use tempfile::TempDir;
 use walkdir::WalkDir;
 use wirex::{
-    event::{Outcome, TestResult},
-    record::Record,
+    report::record::Record,
+    run::event::{Outcome, TestResult},
 };
 
 /// The repository's filled fixtures.

@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use std::{collections::BTreeSet, io::Write, path::Path};
 
 use super::{changes::Changes, review::Review, summary};
-use crate::exit::Exit;
+use crate::util::exit::Exit;
 use overview::Overview;
 use row::Rows;
 

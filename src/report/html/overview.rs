@@ -4,10 +4,9 @@ use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    fork::{FORKS, Network},
-    record::Record,
-    report::{changes::Changes, review::Review, summary},
-    text::{one_line, shell_command},
+    eth::fork::{FORKS, Network},
+    report::{changes::Changes, record::Record, review::Review, summary},
+    util::text::{one_line, shell_command},
 };
 
 /// The most names held for each kind of change.

@@ -9,10 +9,12 @@ use super::{
     messages::Messages,
 };
 use crate::{
-    event::{Outcome, Recurrence, TestResult},
-    gate::{Gate, Standing},
-    plan,
-    text::{Excerpt, one_line},
+    run::{
+        event::{Outcome, Recurrence, TestResult},
+        gate::{Gate, Standing},
+        plan,
+    },
+    util::text::{Excerpt, one_line},
 };
 
 /// Name, client, fork, outcome, milliseconds, case and details. Keys would double the file.

@@ -1,0 +1,86 @@
+//! Where clients come from. The runner sees only [`Launcher`] and [`Instance`].
+
+pub mod docker;
+pub mod hive;
+pub mod local;
+
+use anyhow::{Result, bail};
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use std::net::IpAddr;
+
+use crate::client::setup::Setup;
+
+/// The most of a client's log that is read for one test. The end is kept.
+pub const MAX_LOG_BYTES: u64 = 1 << 20;
+
+/// A client that a launcher offers.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Client {
+    /// The name in test names.
+    pub name: String,
+    /// What identifies the build before it runs: Hive's version, an image ID, a command.
+    pub build: String,
+}
+
+/// How to reach a started client.
+#[derive(Debug, Clone)]
+pub struct Address {
+    pub ip: IpAddr,
+    pub rpc_port: u16,
+    pub engine_port: u16,
+    pub jwt_secret: [u8; 32],
+}
+
+impl Address {
+    /// The ports and secret that Hive's client images use.
+    pub fn of_container(ip: IpAddr) -> Address {
+        Address {
+            ip,
+            rpc_port: 8545,
+            engine_port: 8551,
+            jwt_secret: *b"secretsecretsecretsecretsecretse",
+        }
+    }
+}
+
+/// A source of clients.
+#[async_trait]
+pub trait Launcher: Send + Sync {
+    fn clients(&self) -> Vec<Client>;
+
+    /// Starts a client. Its ports may open later; the caller waits for them.
+    async fn start(&self, client: &str, setup: &Setup) -> Result<Box<dyn Instance>>;
+
+    /// Removes whatever is left, also of starts and instances that were dropped.
+    async fn shutdown(&self) -> Result<()>;
+}
+
+/// One started client.
+#[async_trait]
+pub trait Instance: Send + Sync {
+    fn address(&self) -> &Address;
+
+    /// The container or process ID.
+    fn id(&self) -> &str;
+
+    /// Asks for the enode from inside, for a client that does not give it to the simulator.
+    async fn enode(&self) -> Result<String> {
+        bail!("the client must answer admin_nodeInfo on its RPC port")
+    }
+
+    /// Ends when the client has, and says how. Never ends where that cannot be seen.
+    async fn exited(&self) -> String {
+        std::future::pending().await
+    }
+
+    /// Forgets the log so far, as a new test begins.
+    fn reset_log(&self) {}
+
+    /// The last [`MAX_LOG_BYTES`] of the log since the reset, where the simulator can read it.
+    async fn log(&self) -> Option<Vec<u8>> {
+        None
+    }
+
+    async fn stop(self: Box<Self>) -> Result<()>;
+}

@@ -1,0 +1,6 @@
+//! The client under test: how it is configured, started and called.
+
+pub mod hive;
+pub mod launch;
+pub mod rpc;
+pub mod setup;

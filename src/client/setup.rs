@@ -1,0 +1,244 @@
+//! What a client is started with: its environment and its genesis file.
+
+use alloy_primitives::hex;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+use std::{collections::BTreeMap, sync::Arc};
+
+use crate::{
+    corpus::fixture::genesis::{Account, Genesis},
+    eth::{
+        fork::{FORKS, Network, Switch},
+        header::SealedHeader,
+    },
+};
+
+/// The chain and network ID of every client, whatever its group file says.
+pub const CHAIN_ID: u64 = 1;
+/// The variable that asks a client for a shorter sync loop.
+pub const SYNC_LOOP_VARIABLE: &str = "HIVE_SYNC_LOOP_INTERVAL_MS";
+/// Where an inactive block fork is put: past every test's chain.
+const DISTANT_BLOCK: u64 = 2000;
+const UNREACHABLE_DIFFICULTY: u64 = i64::MAX.unsigned_abs();
+const UNREACHABLE_MERGE_BLOCK: u64 = 1_000_000_000;
+const DEPOSIT_CONTRACT: &str = "0x00000000219ab540356cBB839Cbe05303d7705Fa";
+
+/// One client's configuration.
+#[derive(Debug, Clone)]
+pub struct Setup {
+    pub genesis: Arc<Genesis>,
+    /// 0 sends no hint.
+    pub sync_loop_interval_ms: u64,
+}
+
+#[derive(Serialize)]
+struct GenesisFile<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    config: Option<Value>,
+    #[serde(flatten)]
+    header: SealedHeader,
+    alloc: BTreeMap<String, &'a Account>,
+}
+
+impl Setup {
+    /// The `HIVE_*` variables.
+    pub fn environment(&self) -> BTreeMap<String, String> {
+        let network = self.genesis.network;
+        let mut numbers = fork_variables(network);
+        numbers.extend(
+            [
+                ("CHAIN_ID", CHAIN_ID),
+                ("NETWORK_ID", CHAIN_ID),
+                ("FORK_DAO_VOTE", 1),
+                ("CHECK_LIVE_PORT", 8551),
+                ("EXPECT_DEEP_REORGS", 1),
+                ("OMIT_GENESIS_ALLOC", 1),
+                ("KZG_FAST_SETUP", 1),
+            ]
+            .map(|(name, value)| (name.to_owned(), value)),
+        );
+        let mut variables: BTreeMap<_, _> = numbers
+            .into_iter()
+            .map(|(name, value)| (format!("HIVE_{name}"), value.to_string()))
+            .collect();
+        variables.insert("HIVE_NODETYPE".into(), "full".into());
+        variables.insert("HIVE_FORK".into(), network.to_string());
+        // nethermind would not sync at all with an interval of 0.
+        if self.sync_loop_interval_ms != 0 {
+            variables.insert(SYNC_LOOP_VARIABLE.into(), self.sync_loop_interval_ms.to_string());
+        }
+        variables
+    }
+
+    /// `/genesis.json` for a Hive client image, whose wrapper adds the chain configuration.
+    pub fn hive_genesis(&self) -> serde_json::Result<Vec<u8>> {
+        self.genesis_file(None)
+    }
+
+    /// A complete genesis file in geth's format.
+    pub fn geth_genesis(&self) -> serde_json::Result<Vec<u8>> {
+        self.genesis_file(Some(geth_config(self.genesis.network)))
+    }
+
+    fn genesis_file(&self, config: Option<Value>) -> serde_json::Result<Vec<u8>> {
+        // nethermind needs the addresses without `0x`.
+        let alloc = self
+            .genesis
+            .alloc
+            .iter()
+            .map(|(address, account)| (hex::encode(address), account))
+            .collect();
+        serde_json::to_vec(&GenesisFile { config, header: self.genesis.sealed_header(), alloc })
+    }
+}
+
+/// A client refuses a DAO block that follows an active Tangerine Whistle.
+fn dao_block(network: Network) -> Option<u64> {
+    (!network.last.includes("TangerineWhistle")).then_some(DISTANT_BLOCK)
+}
+
+fn terminal_difficulty(network: Network) -> u64 {
+    if network.is_pre_merge() { UNREACHABLE_DIFFICULTY } else { 0 }
+}
+
+fn fork_variables(network: Network) -> Vec<(String, u64)> {
+    let mut variables = vec![("TERMINAL_TOTAL_DIFFICULTY".into(), terminal_difficulty(network))];
+    variables.extend(dao_block(network).map(|block| ("FORK_DAO_BLOCK".into(), block)));
+    for fork in FORKS {
+        match (&fork.switch, network.activation(fork)) {
+            (Switch::Block { hive, .. }, at) => {
+                variables.push((format!("FORK_{hive}"), at.unwrap_or(DISTANT_BLOCK)))
+            }
+            (Switch::Merge, Some(at)) => variables.push(("FORK_MERGE".into(), at)),
+            // Without a merge block, reth and nethermind take every header as post-merge.
+            (Switch::Merge, None) => {
+                variables.extend([
+                    ("MERGE_BLOCK_ID".into(), UNREACHABLE_MERGE_BLOCK),
+                    ("SKIP_POW".into(), 1),
+                ]);
+            }
+            (Switch::Time, Some(at)) => {
+                let name = fork.name.to_uppercase();
+                variables.push((format!("{name}_TIMESTAMP"), at));
+                variables.extend(fork.blobs.iter().flat_map(|blobs| {
+                    [
+                        ("TARGET", blobs.target),
+                        ("MAX", blobs.max),
+                        ("BASE_FEE_UPDATE_FRACTION", blobs.update_fraction),
+                    ]
+                    .map(|(key, value)| (format!("{name}_BLOB_{key}"), value))
+                }));
+            }
+            (Switch::Time, None) | (Switch::Always, _) => {}
+        }
+    }
+    variables
+}
+
+fn geth_config(network: Network) -> Value {
+    let mut config = json!({
+        "chainId": CHAIN_ID,
+        "ethash": {},
+        "daoForkSupport": true,
+        "terminalTotalDifficulty": terminal_difficulty(network),
+        "terminalTotalDifficultyPassed": true,
+        "depositContractAddress": DEPOSIT_CONTRACT,
+    });
+    if let Some(block) = dao_block(network) {
+        config["daoForkBlock"] = block.into();
+    }
+    let mut blob_schedule = Map::new();
+    for fork in FORKS {
+        match (&fork.switch, network.activation(fork)) {
+            (Switch::Block { geth, .. }, at) => {
+                geth.iter().for_each(|key| config[key] = at.unwrap_or(DISTANT_BLOCK).into());
+            }
+            (Switch::Time, Some(at)) => {
+                let name = fork.name.to_lowercase();
+                config[format!("{name}Time")] = at.into();
+                blob_schedule.extend(fork.blob_params().map(|blobs| {
+                    (name, json!({"target": blobs.target, "max": blobs.max, "baseFeeUpdateFraction": blobs.update_fraction}))
+                }));
+            }
+            _ => {}
+        }
+    }
+    if !blob_schedule.is_empty() {
+        config["blobSchedule"] = blob_schedule.into();
+    }
+    config
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::eth::header::Header;
+
+    fn setup(network: &str, sync_loop_interval_ms: u64) -> Setup {
+        let alloc = [(Default::default(), Account::default())].into();
+        let genesis = Genesis::new(network.parse().unwrap(), Header::default(), alloc);
+        Setup { genesis: Arc::new(genesis), sync_loop_interval_ms }
+    }
+
+    fn assert_variables(setup: &Setup, expected: &[(&str, Option<&str>)]) {
+        let environment = setup.environment();
+        for (name, value) in expected {
+            assert_eq!(
+                environment.get(&format!("HIVE_{name}")).map(String::as_str),
+                *value,
+                "{name}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_transition_sets_its_last_fork_late() {
+        assert_variables(
+            &setup("BPO2ToAmsterdamAtTime15k", 10),
+            &[
+                ("FORK", Some("BPO2ToAmsterdamAtTime15k")),
+                ("FORK_LONDON", Some("0")),
+                ("FORK_MERGE", Some("0")),
+                ("TERMINAL_TOTAL_DIFFICULTY", Some("0")),
+                ("BPO2_TIMESTAMP", Some("0")),
+                ("BPO2_BLOB_MAX", Some("21")),
+                ("BPO3_TIMESTAMP", None),
+                ("AMSTERDAM_TIMESTAMP", Some("15000")),
+                ("AMSTERDAM_BLOB_MAX", None),
+                ("FORK_DAO_BLOCK", None),
+                ("SKIP_POW", None),
+                ("SYNC_LOOP_INTERVAL_MS", Some("10")),
+            ],
+        );
+    }
+
+    #[test]
+    fn before_the_merge_later_forks_are_distant() {
+        assert_variables(
+            &setup("Homestead", 0),
+            &[
+                ("FORK_HOMESTEAD", Some("0")),
+                ("FORK_TANGERINE", Some("2000")),
+                ("FORK_DAO_BLOCK", Some("2000")),
+                ("FORK_MERGE", None),
+                ("TERMINAL_TOTAL_DIFFICULTY", Some("9223372036854775807")),
+                ("MERGE_BLOCK_ID", Some("1000000000")),
+                ("SKIP_POW", Some("1")),
+                ("SYNC_LOOP_INTERVAL_MS", None),
+            ],
+        );
+        assert_variables(&setup("BerlinToLondonAt5", 0), &[("FORK_LONDON", Some("5"))]);
+    }
+
+    #[test]
+    fn only_geths_genesis_has_a_config() {
+        let setup = setup("CancunToPragueAtTime15k", 0);
+        let hive: Value = serde_json::from_slice(&setup.hive_genesis().unwrap()).unwrap();
+        assert!(hive.get("config").is_none());
+        assert_eq!(hive["alloc"]["0".repeat(40)]["nonce"], "0x00");
+        assert_eq!(hive["hash"], json!(setup.genesis.block.hash));
+        let geth: Value = serde_json::from_slice(&setup.geth_genesis().unwrap()).unwrap();
+        assert_eq!(geth["config"]["pragueTime"], 15000);
+        assert_eq!(geth["config"]["blobSchedule"]["prague"]["max"], 9);
+    }
+}

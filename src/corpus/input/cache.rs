@@ -1,0 +1,220 @@
+//! Unpacked inputs on disk. An entry appears by one rename, so it is whole or absent.
+//!
+//! ```text
+//! wirex-v1/<kind>/<archive>/     a shelf
+//!     <formats>/                 an entry: a fixture root, with its manifest in .meta
+//!     lock, partial/             held and used by the one run that is adding an entry
+//! ```
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use std::{
+    cmp::Reverse,
+    fs::{self, File, TryLockError},
+    hash::BuildHasher,
+    io::{self, ErrorKind, Read},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+use xxhash_rust::xxh3::Xxh3DefaultBuilder;
+
+use super::{Fixtures, blocking, download::Stamp, layout::Contents, release::Release};
+use crate::{
+    corpus::fixture::{Format, META_FOLDER},
+    util::{console::complain, file::open},
+};
+
+/// Changes with the layout, and with what is unpacked for a format.
+const LAYOUT: &str = "wirex-v1";
+const MANIFEST: &str = ".meta/wirex.json";
+const WORKSPACE: &str = "partial";
+const MAX_NOTE_BYTES: u64 = 1 << 20;
+const LOCK_POLL: Duration = Duration::from_millis(50);
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Origin {
+    pub release: Option<String>,
+    pub url: Option<String>,
+    /// Of a URL whose file may change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stamp: Option<Stamp>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Manifest {
+    pub origin: Origin,
+    pub contents: Contents,
+}
+
+impl Manifest {
+    pub fn read(root: &Path) -> Option<Manifest> {
+        read_note(&root.join(MANIFEST))
+    }
+}
+
+/// A note that is missing or damaged is made again.
+fn read_note<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    let file = open(path).ok()?;
+    serde_json::from_reader(io::BufReader::new(file.take(MAX_NOTE_BYTES))).ok()
+}
+
+pub struct Cache(PathBuf);
+
+impl Cache {
+    pub fn new(folder: Option<&Path>) -> Result<Cache> {
+        let folder = folder
+            .map(Path::to_owned)
+            .or_else(|| Some(dirs::cache_dir()?.join("wirex")))
+            .context("this user has no cache folder; name one with --cache-folder")?;
+        Ok(Cache(std::path::absolute(folder.join(LAYOUT))?))
+    }
+
+    /// The shelf of whatever has `digest`. The name is for people.
+    pub fn shelf(&self, kind: &str, name: &str, digest: u128) -> Shelf {
+        let stem = name.chars().take_while(|c| c.is_ascii_alphanumeric() || "_-".contains(*c));
+        let stem: String = stem.take(60).collect();
+        Shelf(self.0.join(kind).join(format!("{stem}-{digest:032x}")))
+    }
+
+    pub fn release_shelf(&self, name: &str, version: &str) -> Shelf {
+        Shelf(self.0.join("releases").join(format!("{name}@{version}")))
+    }
+
+    fn latest_path(&self, name: &str) -> PathBuf {
+        self.0.join("releases").join(format!("{name}@latest.json"))
+    }
+
+    /// What `latest` last meant, and how long ago.
+    pub fn latest(&self, name: &str) -> Option<(Release, Duration)> {
+        let path = self.latest_path(name);
+        let age = path.metadata().ok()?.modified().ok()?.elapsed().unwrap_or(Duration::MAX);
+        Some((read_note(&path)?, age))
+    }
+
+    pub fn set_latest(&self, name: &str, release: &Release) -> io::Result<()> {
+        let file = tempfile::NamedTempFile::new_in(&self.0)?;
+        serde_json::to_writer(&file, release)?;
+        file.persist(self.latest_path(name))?;
+        Ok(())
+    }
+}
+
+/// The entries of one archive.
+pub struct Shelf(PathBuf);
+
+pub enum Claim {
+    Cached(Fixtures),
+    Vacant(Vacancy),
+}
+
+impl Shelf {
+    /// The entries with all that a run of `formats` reads, the newest first.
+    pub fn entries(&self, formats: &[Format]) -> Result<Vec<(PathBuf, Origin)>> {
+        let mut entries = Vec::new();
+        for root in fs::read_dir(&self.0).into_iter().flatten().flatten().map(|entry| entry.path())
+        {
+            if let Some(Manifest { origin, contents }) = Manifest::read(&root)
+                && contents.needed(formats)?.is_subset(&contents.unpacked)
+            {
+                entries.push((root, origin));
+            }
+        }
+        let made = |root: &Path| root.join(MANIFEST).metadata().and_then(|it| it.modified()).ok();
+        entries.sort_by_cached_key(|(root, _)| Reverse((made(root), root.clone())));
+        Ok(entries)
+    }
+
+    /// The newest of them that `fits`.
+    pub fn find(
+        &self,
+        formats: &[Format],
+        fits: impl Fn(&Origin) -> bool,
+    ) -> Result<Option<Fixtures>> {
+        let found = self.entries(formats)?.into_iter().find(|(_, origin)| fits(origin));
+        Ok(found.map(|(root, origin)| Fixtures::new(root, origin)))
+    }
+
+    /// Finds an entry that `fits`, or the right to add one. Waits while another run has that right.
+    pub async fn claim(&self, formats: &[Format], fits: impl Fn(&Origin) -> bool) -> Result<Claim> {
+        if let Some(fixtures) = self.find(formats, &fits)? {
+            return Ok(Claim::Cached(fixtures));
+        }
+        let unwritable =
+            || format!("cannot write to {}; --cache-folder moves the cache", self.0.display());
+        let lock = self.lock().await.with_context(unwritable)?;
+        if let Some(fixtures) = self.find(formats, &fits)? {
+            return Ok(Claim::Cached(fixtures));
+        }
+        let vacancy = Vacancy { workspace: self.0.join(WORKSPACE), _lock: lock };
+        let prepare = blocking(move |_| {
+            // A killed run leaves its workspace.
+            remove_folder(&vacancy.workspace)?;
+            fs::create_dir(&vacancy.workspace)?;
+            Ok(Claim::Vacant(vacancy))
+        });
+        prepare.await.with_context(unwritable)
+    }
+
+    async fn lock(&self) -> io::Result<File> {
+        fs::create_dir_all(&self.0)?;
+        let lock = File::create(self.0.join("lock"))?;
+        let mut told = false;
+        loop {
+            match lock.try_lock() {
+                Ok(()) => return Ok(lock),
+                Err(TryLockError::Error(error)) => return Err(error),
+                Err(TryLockError::WouldBlock) => {}
+            }
+            if !std::mem::replace(&mut told, true) {
+                complain(&format!("waiting for another run that fills {}", self.0.display()));
+            }
+            tokio::time::sleep(LOCK_POLL).await;
+        }
+    }
+}
+
+/// The right to add an entry to a shelf.
+pub struct Vacancy {
+    workspace: PathBuf,
+    _lock: File,
+}
+
+impl Vacancy {
+    /// An empty folder, removed when the vacancy is dropped.
+    pub fn workspace(&self) -> &Path {
+        &self.workspace
+    }
+
+    /// Makes an entry of `root`, a folder below the workspace.
+    pub fn fill(self, root: &Path, manifest: Manifest) -> Result<Fixtures> {
+        let formats: Vec<_> = manifest.contents.unpacked.iter().map(|f| f.name()).collect();
+        let mut name = if formats.is_empty() { "all".into() } else { formats.join("+") };
+        // A run may still be reading the URL's earlier file.
+        let stamp = manifest.origin.stamp.iter().map(|stamp| Xxh3DefaultBuilder.hash_one(stamp));
+        name.extend(stamp.map(|hash| format!("-{hash:016x}")));
+        let entry = self.workspace.with_file_name(name);
+        let publish = || {
+            fs::create_dir_all(root.join(META_FOLDER))?;
+            fs::write(root.join(MANIFEST), serde_json::to_vec_pretty(&manifest)?)?;
+            // Only an entry whose manifest was lost can be in the way.
+            remove_folder(&entry)?;
+            fs::rename(root, &entry)
+        };
+        publish().with_context(|| format!("cannot write to {}", entry.display()))?;
+        Ok(Fixtures::new(entry, manifest.origin))
+    }
+}
+
+impl Drop for Vacancy {
+    fn drop(&mut self) {
+        // The next claim tries again, and reports the failure.
+        let _ = remove_folder(&self.workspace);
+    }
+}
+
+fn remove_folder(path: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        result => result,
+    }
+}

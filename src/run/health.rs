@@ -1,0 +1,206 @@
+//! How each kind of client has fared, and when the run stops spending time on a broken one.
+
+use std::{collections::HashMap, time::Duration};
+
+use super::trouble::{HEAD_NEVER_FETCHED, NO_CLIENT, NotRun, Trouble};
+use crate::{
+    corpus::chain::{Announce, Expect, Path},
+    sync::verdict::failure::{Cause, Failure},
+};
+
+/// Failed starts in a row after which a unit, a fork that has never started, or the client is given up.
+pub const UNIT_START_FAILURES: u32 = 2;
+const FORK_START_FAILURES: u32 = 6;
+const CLIENT_START_FAILURES: u32 = 12;
+/// A failure that took a timeout counts this many times, against starts and diagnoses alike.
+pub const TIMEOUT_WEIGHT: u32 = 4;
+/// A client that has never passed a sync is given up after this many tests without a verdict and
+/// this much time spent on them, or after the larger number whatever they cost.
+const STALLS: u32 = 10;
+const STALLED_TIME: Duration = Duration::from_secs(300);
+const QUICK_STALLS: u32 = 250;
+/// Heads that a client may ignore before it is taken to fetch none by hash.
+const IGNORED_HEADS: u32 = 2;
+/// Failures of one client that are diagnosed on fresh ones.
+pub const DIAGNOSES: u32 = 64;
+
+/// Below this, sleeping first would cost more than it saves.
+const MIN_PORT_WAIT: Duration = Duration::from_millis(10);
+
+/// One slow first start must not hold up the others.
+const MAX_PORT_WAIT: Duration = Duration::from_millis(120);
+
+/// The record of one kind of client in this run.
+#[derive(Debug, Default)]
+pub struct Health {
+    start_failures: u32,
+    /// `None` once a client has started on the fork.
+    start_failures_by_fork: HashMap<String, Option<u32>>,
+    last_start_failure: String,
+    quickest_ports: Option<Duration>,
+    has_synced: bool,
+    stalls: u32,
+    stalled_time: Duration,
+    last_stall: String,
+    has_fetched_a_head: bool,
+    ignored_heads: u32,
+    diagnoses: u32,
+    pub is_identified: bool,
+    has_warned_of_sync_loop: bool,
+}
+
+impl Health {
+    /// How long no port of a starting client is worth trying: a little less than the quickest so far.
+    pub fn least_port_wait(&self) -> Duration {
+        let quickest = self.quickest_ports.filter(|&wait| wait > MIN_PORT_WAIT);
+        quickest.unwrap_or_default().mul_f32(0.9).min(MAX_PORT_WAIT)
+    }
+
+    pub fn started(&mut self, fork: &str, port_wait: Duration) {
+        self.quickest_ports =
+            Some(self.quickest_ports.map_or(port_wait, |quickest| quickest.min(port_wait)));
+        self.start_failures = 0;
+        self.start_failures_by_fork.insert(fork.into(), None);
+    }
+
+    pub fn failed_to_start(&mut self, fork: &str, weight: u32, why: &str) {
+        let has_started = self.quickest_ports.is_some();
+        match self.start_failures_by_fork.entry(fork.into()).or_insert(Some(0)) {
+            // Forks that a working client lacks say nothing of the others.
+            Some(failures) if has_started => *failures += weight,
+            on_fork => {
+                on_fork.iter_mut().for_each(|failures| *failures += weight);
+                self.start_failures += weight;
+            }
+        }
+        self.last_start_failure = why.into();
+    }
+
+    /// Refuses if no further client should be started on this fork.
+    pub fn allows_start(&self, fork: &str) -> Result<(), NotRun> {
+        let on_fork = self.start_failures_by_fork.get(fork).copied().flatten().unwrap_or(0);
+        if on_fork >= FORK_START_FAILURES || self.start_failures >= CLIENT_START_FAILURES {
+            return Err(given_up(&self.last_start_failure));
+        }
+        Ok(())
+    }
+
+    /// Refuses if running the path could only waste time.
+    pub fn allows(&self, path: &Path) -> Result<(), NotRun> {
+        if path.announce == Announce::Hash
+            && !self.has_fetched_a_head
+            && self.ignored_heads >= IGNORED_HEADS
+        {
+            let message = "Not run: in earlier tests the client never asked the peer for a head that was named only by its hash. The Engine API does not oblige it to.";
+            return Err(Trouble::unjudged(HEAD_NEVER_FETCHED, message));
+        }
+        let has_stalled = self.stalls >= QUICK_STALLS
+            || (self.stalls >= STALLS && self.stalled_time >= STALLED_TIME);
+        if has_stalled && !self.has_synced {
+            let message = format!(
+                "Not run: the client has passed no sync, and gave no verdict in {} tests. The last: {}",
+                self.stalls, self.last_stall
+            );
+            return Err(Trouble::unjudged("client never gives a verdict", message));
+        }
+        Ok(())
+    }
+
+    pub fn judged(
+        &mut self,
+        path: &Path,
+        verdict: &Result<(), Trouble>,
+        took: Duration,
+        fetched_head: bool,
+    ) {
+        self.has_fetched_a_head |= fetched_head;
+        match verdict {
+            Ok(()) => self.has_synced |= !matches!(path.expect, Expect::ErrorCode(_)),
+            Err(Trouble::Unjudged { reason: HEAD_NEVER_FETCHED, .. }) => self.ignored_heads += 1,
+            Err(Trouble::Failed(Failure { cause, .. })) if !cause.spoils_client() => {}
+            Err(Trouble::Failed(Failure { message, .. }) | Trouble::Unjudged { message, .. }) => {
+                self.stalls += 1;
+                self.stalled_time += took;
+                self.last_stall.clone_from(message);
+            }
+            Err(Trouble::Fatal(_)) => {}
+        }
+    }
+
+    pub fn is_first_sync_loop_warning(&mut self) -> bool {
+        !std::mem::replace(&mut self.has_warned_of_sync_loop, true)
+    }
+
+    /// Takes one diagnosis from the budget, if any is left.
+    pub fn may_diagnose(&mut self, cause: Cause) -> bool {
+        let allowed = self.diagnoses < DIAGNOSES;
+        self.diagnoses =
+            self.diagnoses.saturating_add(if cause.spoils_client() { TIMEOUT_WEIGHT } else { 1 });
+        allowed
+    }
+}
+
+/// The error of a test for which no start is even tried.
+pub fn given_up(last_failure: &str) -> NotRun {
+    Trouble::unjudged(
+        NO_CLIENT,
+        format!("No further client was started, after repeated failures. The last: {last_failure}"),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::corpus::chain::sample::{BY_HASH, DEFAULT_RULES, path};
+
+    #[test]
+    fn a_fork_that_never_starts_is_given_up_alone() {
+        let mut health = Health::default();
+        health.started("Osaka", Duration::ZERO);
+        for _ in 0..FORK_START_FAILURES {
+            assert!(health.allows_start("Bogota").is_ok());
+            health.failed_to_start("Bogota", 1, "why");
+        }
+        assert!(health.allows_start("Bogota").is_err());
+        for _ in 0..CLIENT_START_FAILURES {
+            assert!(health.allows_start("Osaka").is_ok());
+            health.failed_to_start("Osaka", 1, "why");
+        }
+        assert!(health.allows_start("Paris").is_err());
+    }
+
+    #[test]
+    fn only_a_client_that_never_synced_is_given_up_for_stalling() {
+        let (sync, refusal) = (path(1, "vS", DEFAULT_RULES), path(1, "vc", DEFAULT_RULES));
+        let stalls_allowed = |passed: &Path, seconds| {
+            let mut health = Health::default();
+            health.judged(passed, &Ok(()), Duration::ZERO, false);
+            let stall = Err(Failure::new(Cause::NoVerdict, "").into());
+            (1..1000).find(|_| {
+                health.judged(&sync, &stall, Duration::from_secs(seconds), false);
+                health.allows(&sync).is_err()
+            })
+        };
+        assert_eq!(
+            [60, 15, 0].map(|seconds| stalls_allowed(&refusal, seconds)),
+            [Some(10), Some(20), Some(250)]
+        );
+        assert_eq!(stalls_allowed(&sync, 60), None);
+    }
+
+    #[test]
+    fn a_client_that_ignores_heads_is_not_asked_for_ever() {
+        let by_hash = path(1, "v", BY_HASH);
+        let mut health = Health::default();
+        for _ in 0..IGNORED_HEADS {
+            assert!(health.allows(&by_hash).is_ok());
+            health.judged(
+                &by_hash,
+                &Err(Failure::new(Cause::HeadNeverFetched, "").into()),
+                Duration::ZERO,
+                false,
+            );
+        }
+        assert!(health.allows(&by_hash).is_err() && health.allows(&path(1, "vS", BY_HASH)).is_ok());
+    }
+}

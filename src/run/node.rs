@@ -1,0 +1,275 @@
+//! One running client with its peer, from start to stop.
+
+use alloy_primitives::B256;
+use anyhow::{Context, Result, anyhow};
+use serde::Deserialize;
+use serde_json::Value;
+use std::{collections::HashSet, net::SocketAddr, time::Duration};
+use tokio::{
+    sync::OwnedSemaphorePermit,
+    time::{Instant, sleep, timeout},
+};
+
+use super::{
+    Config,
+    trace::{RECONNECT, Trace},
+};
+use crate::{
+    client::{
+        launch::{Instance, Launcher},
+        rpc::{
+            client::Endpoint,
+            types::{BlockSummary, RpcError},
+        },
+        setup::Setup,
+    },
+    corpus::chain::Path,
+    eth::devp2p::enode::Enode,
+    run::plan::Test,
+    sync::{
+        peer::Peer,
+        reuse::{self, History, Replace},
+        store::{BalMode, Store},
+        verdict::{
+            Habits,
+            failure::{Cause, Failure},
+        },
+    },
+    util::text::{Excerpt, one_line},
+};
+
+const HEAD_LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
+/// Some clients open their ports before they know their enode.
+const ENODE_PATIENCE: Duration = Duration::from_secs(10);
+const ENODE_PAUSE: Duration = Duration::from_millis(250);
+const LOG_LINES_SHOWN: usize = 10;
+
+/// A client that answers, and all that it has been given.
+pub struct Node {
+    pub instance: Box<dyn Instance>,
+    pub setup: Setup,
+    pub link: Connections,
+    /// The outcome of the genesis check, once it was made.
+    pub genesis_check: Option<Result<(), Failure>>,
+    /// The blocks sent to it by `engine_newPayload`.
+    pub handed: HashSet<B256>,
+    /// The tests that have run on it.
+    pub history: Vec<Test>,
+    pub habits: Habits,
+    /// Its place among the clients that a worker may have alive.
+    slot: OwnedSemaphorePermit,
+}
+
+/// The three ways to a client.
+pub struct Connections {
+    pub engine: Endpoint,
+    pub rpc: Endpoint,
+    pub peer: Peer,
+}
+
+impl Connections {
+    /// Dials again if the client has dropped the peer.
+    pub async fn redial(&mut self, trace: &mut Trace<'_>) -> Result<(), Replace> {
+        if self.peer.has_connected() && !self.peer.is_connected() {
+            let dialed = trace.timed(RECONNECT, self.peer.connect()).await;
+            dialed
+                .map_err(|why| Replace::PeerRefused(Excerpt::of(format!("{why:#}")).to_string()))?;
+            trace.info("The client had dropped the peer, which has redialed".into());
+        }
+        Ok(())
+    }
+}
+
+/// Why a client did not start.
+#[derive(Debug)]
+pub struct StartFailure {
+    pub message: String,
+    pub timed_out: bool,
+}
+
+#[derive(Deserialize)]
+struct NodeInfo {
+    enode: String,
+}
+
+impl Node {
+    /// Starts a client for `test`, and waits until it answers. Its ports are first tried after
+    /// `port_wait`, which is then set to how long they took.
+    pub async fn start(
+        launcher: &dyn Launcher,
+        config: &Config,
+        test: &Test,
+        setup: Setup,
+        slot: OwnedSemaphorePermit,
+        port_wait: &mut Duration,
+    ) -> Result<Node, StartFailure> {
+        let (began, patience) = (Instant::now(), config.start_timeout());
+        let failure = |why: String| StartFailure {
+            message: format!("The client {} did not start: {why}", test.client),
+            timed_out: began.elapsed() >= patience,
+        };
+        let instance = launcher
+            .start(&test.client, &setup)
+            .await
+            .map_err(|why| failure(format!("{why:#}")))?;
+        let connected = tokio::select! {
+            biased;
+            how = instance.exited() => Err(anyhow!(how)),
+            connected = timeout(patience, connect(&*instance, config, test, &setup, port_wait)) => {
+                connected.unwrap_or_else(|_| Err(anyhow!("its RPC and Engine ports did not answer within {patience:?}")))
+            }
+        };
+        match connected {
+            Ok(link) => Ok(Node {
+                instance,
+                setup,
+                link,
+                genesis_check: None,
+                handed: HashSet::new(),
+                history: Vec::new(),
+                habits: Habits::default(),
+                slot,
+            }),
+            Err(why) => {
+                let failure = failure(format!("{why:#}{}", log_ending(&*instance).await));
+                stop(instance).await;
+                Err(failure)
+            }
+        }
+    }
+
+    /// What the client calls itself.
+    pub async fn version(&mut self) -> Option<Excerpt> {
+        self.link.rpc.call("web3_clientVersion", b"[]").await.ok()
+    }
+
+    /// The sync loop interval that the client runs with. Only nethermind tells.
+    pub async fn sync_loop_interval(&mut self) -> Result<Value, RpcError> {
+        self.link
+            .rpc
+            .call("debug_getConfigValue", br#"["SyncConfig","MultiSyncModeSelectorLoopTimerMs"]"#)
+            .await
+    }
+
+    /// Switches a used client's peer to `path`, unless there is a reason not to run it here.
+    pub async fn take_up(
+        &mut self,
+        path: &Path,
+        config: &Config,
+        trace: &mut Trace<'_>,
+    ) -> Result<(), Replace> {
+        // A fresh client would have the same wrong genesis.
+        if matches!(self.genesis_check, Some(Err(Failure { cause: Cause::WrongGenesis, .. }))) {
+            return Ok(());
+        }
+        let lookup = self
+            .link
+            .rpc
+            .call::<Option<BlockSummary>>("eth_getBlockByNumber", br#"["latest",false]"#);
+        let patience = if config.is_attached { config.call_timeout() } else { HEAD_LOOKUP_TIMEOUT };
+        let head = tokio::select! {
+            biased;
+            how = self.instance.exited() => Err(RpcError::Gone(Excerpt::of(how))),
+            head = timeout(patience, lookup) => head.unwrap_or(Err(RpcError::Hung(patience))),
+        };
+        let head = head.map_err(|why| Replace::HeadLookup(why.to_string()))?;
+        let head =
+            head.ok_or_else(|| Replace::HeadLookup("the client has no latest block".into()))?;
+        let objection = {
+            let state = self.link.peer.state();
+            reuse::objection(
+                path,
+                head.id(),
+                History { store: &state.store, served: &state.served, handed: &self.handed },
+            )
+        };
+        objection.map_or(Ok(()), Err)?;
+        self.instance.reset_log();
+        self.link.peer.serve(path);
+        self.link.redial(trace).await
+    }
+
+    pub async fn stop(self) {
+        // The side that closes first keeps its port taken. Connections close when their tasks next run.
+        drop(self.link);
+        tokio::task::yield_now().await;
+        stop(self.instance).await;
+        drop(self.slot);
+    }
+}
+
+/// What is left after a failed stop goes when the launcher shuts down.
+async fn stop(instance: Box<dyn Instance>) {
+    let id = instance.id().to_owned();
+    if let Err(why) = instance.stop().await {
+        tracing::warn!("Could not stop the client {id}: {why:#}");
+    }
+}
+
+/// The last lines of a client's log, to end a message with.
+pub async fn log_ending(instance: &dyn Instance) -> String {
+    let log = instance.log().await.unwrap_or_default();
+    let log = String::from_utf8_lossy(&log);
+    let mut lines: Vec<_> = log
+        .lines()
+        .rev()
+        .filter(|line| !line.trim().is_empty())
+        .take(LOG_LINES_SHOWN)
+        .map(|line| format!("\n  {:.300}", one_line(line)))
+        .collect();
+    lines.extend((!lines.is_empty()).then(|| "\nThe client's log ends:".into()));
+    lines.into_iter().rev().collect()
+}
+
+async fn connect(
+    instance: &dyn Instance,
+    config: &Config,
+    test: &Test,
+    setup: &Setup,
+    port_wait: &mut Duration,
+) -> Result<Connections> {
+    let address = instance.address();
+    let [rpc_at, engine_at] =
+        [address.rpc_port, address.engine_port].map(|port| SocketAddr::new(address.ip, port));
+    let mut engine = Endpoint::new(engine_at, Some(address.jwt_secret), config.call_timeout());
+    let mut rpc = Endpoint::new(rpc_at, None, config.call_timeout());
+    let launched = Instant::now();
+    if !port_wait.is_zero() {
+        sleep(*port_wait).await;
+    }
+    rpc.opened(launched).await;
+    engine.opened(launched).await;
+    *port_wait = launched.elapsed();
+    let Enode { key, port } = find_enode(instance, &mut rpc).await?;
+    let genesis = &setup.genesis;
+    let store =
+        Store::new(genesis.network, genesis.block.clone(), test.bal.unwrap_or(BalMode::Withheld));
+    let peer = Peer::new(
+        store,
+        SocketAddr::new(address.ip, port),
+        key,
+        config.options.wirex_eth_version.offer(genesis.network),
+    )?;
+    Ok(Connections { engine, rpc, peer })
+}
+
+/// Asking directly takes milliseconds; asking from inside a container takes a hundred.
+async fn find_enode(instance: &dyn Instance, rpc: &mut Endpoint) -> Result<Enode> {
+    let began = Instant::now();
+    loop {
+        let found = match rpc.call::<NodeInfo>("admin_nodeInfo", b"[]").await {
+            Ok(info) => info.enode.parse::<Enode>(),
+            Err(why) => instance
+                .enode()
+                .await
+                .and_then(|url| url.parse())
+                .with_context(|| format!("admin_nodeInfo: {why}")),
+        };
+        match found.and_then(|enode| {
+            if enode.port == 0 { Err(anyhow!("its enode has no port")) } else { Ok(enode) }
+        }) {
+            Err(_) if began.elapsed() < ENODE_PATIENCE => sleep(ENODE_PAUSE).await,
+            found => return found.context("cannot learn its enode"),
+        }
+    }
+}

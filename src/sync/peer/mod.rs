@@ -1,0 +1,151 @@
+//! The mock peer of one client: it dials, serves, and redials when told to.
+
+pub mod link;
+pub mod session;
+pub mod transcript;
+
+use anyhow::{Context, Result};
+use secp256k1::{PublicKey, SecretKey};
+use std::{
+    net::SocketAddr,
+    sync::{Arc, MutexGuard},
+    time::Duration,
+};
+use tokio::{
+    net::TcpStream,
+    time::{Instant, sleep, timeout},
+};
+use tokio_util::task::AbortOnDropHandle;
+
+use self::{
+    link::Link,
+    session::{Shared, State, TestTraffic},
+    transcript::Event,
+};
+use crate::{
+    corpus::chain::Path,
+    eth::devp2p::p2p::Hello,
+    sync::store::Store,
+    util::{random, text::Excerpt},
+};
+
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+/// The devp2p port may open this much later than the others.
+const FIRST_DIAL_PATIENCE: Duration = Duration::from_secs(10);
+const FIRST_DIAL_PAUSE: Duration = Duration::from_millis(50);
+/// An announcement that reaches a client before it has its peer can be lost.
+const STATUS_PATIENCE: Duration = Duration::from_secs(1);
+
+/// One node identity, with the chains and the evidence of one client.
+pub struct Peer {
+    shared: Arc<Shared>,
+    key: SecretKey,
+    address: SocketAddr,
+    remote_key: PublicKey,
+    versions: Vec<u8>,
+    session: Option<AbortOnDropHandle<()>>,
+}
+
+impl Peer {
+    /// A peer that will offer the eth `versions`.
+    pub fn new(
+        store: Store,
+        address: SocketAddr,
+        remote_key: PublicKey,
+        versions: Vec<u8>,
+    ) -> Result<Peer> {
+        Ok(Peer {
+            shared: Shared::new(store),
+            key: random::key()?,
+            address,
+            remote_key,
+            versions,
+            session: None,
+        })
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.shared.lock()
+    }
+
+    /// Whether a dial has ever succeeded.
+    pub fn has_connected(&self) -> bool {
+        self.session.is_some()
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.state().version.is_some()
+    }
+
+    /// Switches to a test's chain, and starts its transcript.
+    pub fn serve(&self, path: &Path) {
+        let mut state = self.state();
+        state.store.switch_to(path);
+        state.test = TestTraffic::default();
+        let version = state.version;
+        state.test.note(Event::Serving { head: path.head().wire.id(), version });
+        self.shared.switched.notify_one();
+    }
+
+    /// Ends when something may have been served since it last did.
+    pub async fn progress(&self) {
+        self.shared.progress.notified().await;
+    }
+
+    /// Dials, and leaves a task serving the connection.
+    pub async fn connect(&mut self) -> Result<()> {
+        let (link, version, client) = self.dial().await.inspect_err(|why| {
+            self.state().test.note(Event::DialFailed(Excerpt::of(format!("{why:#}"))));
+        })?;
+        {
+            let mut state = self.state();
+            state.version = Some(version);
+            state.test.note(Event::Connected { version, client });
+        }
+        self.session = Some(AbortOnDropHandle::new(tokio::spawn(session::serve(
+            link,
+            version,
+            self.shared.clone(),
+        ))));
+        // A missing or wrong Status is the transcript's business, never a verdict.
+        let _ = timeout(STATUS_PATIENCE, self.progress()).await;
+        Ok(())
+    }
+
+    async fn dial(&self) -> Result<(Link<TcpStream>, u8, Excerpt)> {
+        let began = Instant::now();
+        loop {
+            let attempt = timeout(HANDSHAKE_TIMEOUT, self.handshake()).await;
+            match attempt.context("the devp2p handshake timed out")? {
+                Err(why)
+                    if why.is::<std::io::Error>()
+                        && !self.has_connected()
+                        && began.elapsed() < FIRST_DIAL_PATIENCE =>
+                {
+                    sleep(FIRST_DIAL_PAUSE).await;
+                }
+                result => return result,
+            }
+        }
+    }
+
+    async fn handshake(&self) -> Result<(Link<TcpStream>, u8, Excerpt)> {
+        let stream = TcpStream::connect(self.address)
+            .await
+            .with_context(|| format!("cannot dial {}", self.address))?;
+        stream.set_nodelay(true)?;
+        // Frees the client's port as soon as it has stopped.
+        stream.set_zero_linger()?;
+        let mut link = Link::dial(stream, self.key, &self.remote_key).await?;
+        let ours = Hello::offering(&self.versions);
+        let theirs = link.greet(&ours, &self.key).await?;
+        let version = theirs.shared_eth_version(&self.versions).with_context(|| {
+            format!(
+                "no shared eth version: the peer offers {}, the client {}",
+                ours.offer(),
+                theirs.offer()
+            )
+        })?;
+        Ok((link, version, Excerpt::of(theirs.name)))
+    }
+}

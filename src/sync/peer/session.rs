@@ -1,0 +1,246 @@
+//! The loop that serves one connection until it ends.
+
+use anyhow::{Context, Result};
+use std::sync::{Arc, Mutex, MutexGuard};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    sync::Notify,
+    time::Instant,
+};
+
+use super::{
+    link::Link,
+    transcript::{Event, Transcript},
+};
+use crate::{
+    eth::devp2p::{
+        eth::{self, Query, Request, Status},
+        frame::Message,
+        p2p::{self, DisconnectReason},
+    },
+    sync::store::{Served, Store},
+    util::text::Excerpt,
+};
+
+/// What the peer knows, across tests and connections.
+#[derive(Debug)]
+pub struct State {
+    pub store: Store,
+    pub served: Served,
+    /// The eth version of the connection, while there is one.
+    pub version: Option<u8>,
+    pub test: TestTraffic,
+}
+
+/// What the client has done on the wire during the current test.
+#[derive(Debug)]
+pub struct TestTraffic {
+    began: Instant,
+    pub transcript: Transcript,
+    /// Whether it has fetched anything of the current chain.
+    pub has_asked: bool,
+    pub receipt_requests: u64,
+}
+
+impl Default for TestTraffic {
+    fn default() -> Self {
+        TestTraffic {
+            began: Instant::now(),
+            transcript: Transcript::default(),
+            has_asked: false,
+            receipt_requests: 0,
+        }
+    }
+}
+
+impl TestTraffic {
+    pub fn note(&mut self, event: Event) {
+        self.transcript.0.push(self.began.elapsed(), event);
+    }
+}
+
+/// What the session and the test share.
+#[derive(Debug)]
+pub struct Shared {
+    state: Mutex<State>,
+    /// The session has served something, seen the client's Status, or ended.
+    pub progress: Notify,
+    /// The store has a new current chain.
+    pub switched: Notify,
+}
+
+impl Shared {
+    pub fn new(store: Store) -> Arc<Shared> {
+        let state =
+            State { store, served: Served::default(), version: None, test: TestTraffic::default() };
+        Arc::new(Shared {
+            state: Mutex::new(state),
+            progress: Notify::new(),
+            switched: Notify::new(),
+        })
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, State> {
+        crate::util::lock::lock(&self.state)
+    }
+}
+
+/// Sends Status, then answers the client until the connection ends.
+pub async fn serve<S: AsyncRead + AsyncWrite + Unpin>(
+    link: Link<S>,
+    version: u8,
+    shared: Arc<Shared>,
+) {
+    let end = Session { link, version, shared: &shared }.run().await;
+    let mut state = shared.lock();
+    state.version = None;
+    state.test.note(
+        end.map_or_else(|why| Event::Closed(Excerpt::of(format!("{why:#}"))), Event::Disconnected),
+    );
+    shared.progress.notify_one();
+}
+
+struct Session<'a, S> {
+    link: Link<S>,
+    version: u8,
+    shared: &'a Shared,
+}
+
+impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
+    async fn run(mut self) -> Result<DisconnectReason> {
+        let mut announced = self.status();
+        self.link.send(&announced.encode()).await?;
+        loop {
+            tokio::select! {
+                biased;
+                () = self.shared.switched.notified() => {
+                    let status = self.status();
+                    if let Some(update) = status.range_update().filter(|_| status != announced) {
+                        self.link.send(&update).await?;
+                    }
+                    announced = status;
+                }
+                message = self.link.receive() => match message? {
+                    Message { id: p2p::DISCONNECT, payload } => return Ok(DisconnectReason::decode(&payload)),
+                    message => self.handle(&message).await?,
+                },
+            }
+            // A flood of small messages must not starve the tests.
+            tokio::task::coop::consume_budget().await;
+        }
+    }
+
+    fn status(&self) -> Status {
+        self.shared.lock().store.status(self.version)
+    }
+
+    async fn handle(&mut self, message: &Message) -> Result<()> {
+        let request = Request::decode(message, self.version);
+        let event = match request
+            .with_context(|| format!("the request {:#04x} does not decode", message.id))?
+        {
+            Some(request) => return self.answer(&request).await,
+            None if message.id == p2p::PING => {
+                self.link
+                    .send(&Message { id: p2p::PONG, payload: vec![alloy_rlp::EMPTY_LIST_CODE] })
+                    .await?;
+                Event::Ping
+            }
+            None if message.id == eth::STATUS => {
+                self.shared.progress.notify_one();
+                let mismatches = match Status::decode(&message.payload, self.version) {
+                    Ok(theirs) => self.shared.lock().store.status_mismatches(&theirs, self.version),
+                    Err(why) => vec![format!("it does not decode: {why}")],
+                };
+                Event::Status { mismatches }
+            }
+            None => Event::Ignored { id: message.id, bytes: message.payload.len() },
+        };
+        self.shared.lock().test.note(event);
+        Ok(())
+    }
+
+    async fn answer(&mut self, request: &Request) -> Result<()> {
+        let reply = {
+            let state = &mut *self.shared.lock();
+            let reply = state.store.answer(&request.query);
+            state.test.note(Event::answered(&request.query, &reply));
+            state.test.has_asked |= reply.blocks.iter().any(|hash| state.store.is_current(hash));
+            state.test.receipt_requests += u64::from(matches!(request.query, Query::Receipts(_)));
+            reply
+        };
+        let items: Vec<&[u8]> = reply.items.iter().map(AsRef::as_ref).collect();
+        self.link
+            .send(&request.response(&items))
+            .await
+            .context("the last response was not delivered")?;
+        self.shared.lock().served.record(&request.query, &reply);
+        self.shared.progress.notify_one();
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        corpus::chain::sample::{DEFAULT_RULES, genesis, hash, path},
+        eth::devp2p::{frame::Codec, handshake::Secrets},
+        sync::store::BalMode,
+    };
+    use alloy_primitives::{B256, hex};
+    use tokio::{io::DuplexStream, task::JoinHandle};
+
+    /// A session over a pipe that holds `capacity` bytes, and its client, past the Status.
+    async fn session(capacity: usize) -> (Arc<Shared>, Link<DuplexStream>, JoinHandle<()>) {
+        let codec = || Codec::new(Secrets::derive([1; 32], (B256::ZERO, &[]), (B256::ZERO, &[])));
+        let (ours, theirs) = tokio::io::duplex(capacity);
+        let shared =
+            Shared::new(Store::new("Osaka".parse().unwrap(), genesis(), BalMode::Withheld));
+        shared.lock().store.switch_to(&path(1, "vS", DEFAULT_RULES));
+        let task = tokio::spawn(serve(Link::new(ours, codec()), 70, shared.clone()));
+        let mut client = Link::new(theirs, codec());
+        assert_eq!(
+            Status::decode(&client.receive().await.unwrap().payload, 70).unwrap().head,
+            hash(1, 2)
+        );
+        (shared, client, task)
+    }
+
+    fn first_header() -> Message {
+        Message { id: eth::GET_HEADERS, payload: hex!("c601c401018080").into() }
+    }
+
+    #[tokio::test]
+    async fn a_delivered_response_is_evidence_and_a_disconnect_is_explained() {
+        let (shared, mut client, task) = session(1 << 16).await;
+        client.send(&first_header()).await.unwrap();
+        assert_eq!(client.receive().await.unwrap().payload, hex!("c501c3c20101"));
+        shared.lock().store.switch_to(&path(2, "vS", DEFAULT_RULES));
+        shared.switched.notify_one();
+        assert_eq!(client.receive().await.unwrap().id, eth::BLOCK_RANGE_UPDATE);
+        client.send(&Message { id: p2p::DISCONNECT, payload: vec![0xc1, 3] }).await.unwrap();
+        task.await.unwrap();
+        let state = shared.lock();
+        assert!(state.served.headers.contains(&hash(1, 1)) && state.test.has_asked);
+        assert!(
+            state
+                .test
+                .transcript
+                .to_string()
+                .ends_with("the client disconnected: useless peer (3)")
+        );
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_failed_write_is_no_evidence() {
+        let (shared, mut client, task) = session(16).await;
+        client.send(&first_header()).await.unwrap();
+        task.await.unwrap();
+        let state = shared.lock();
+        assert!(state.served.headers.is_empty());
+        assert!(
+            state.test.transcript.to_string().contains("not delivered: the client stopped reading")
+        );
+    }
+}

@@ -1,0 +1,93 @@
+//! The ways in which a client can fail a test.
+
+use std::fmt;
+
+use crate::client::rpc::types::RpcError;
+
+/// What went wrong, coarsely enough to group failures by.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Cause {
+    WrongGenesis,
+    ValidChainRejected,
+    InvalidChainAccepted,
+    InvalidBlockHash,
+    LatestValidHash,
+    ValidParentRejected,
+    WrongErrorCode,
+    HeadNotConfirmed,
+    WrongHead,
+    WrongReceipts,
+    MissingCoverage,
+    NoVerdict,
+    RpcError,
+    BadAnswer,
+    Hung,
+    Crashed,
+    /// The Engine API allows this, so it is an error of the test, not a failure of the client.
+    HeadNeverFetched,
+}
+
+impl Cause {
+    /// Whether the client may be stuck or dead, so that later tests need a fresh one.
+    pub fn spoils_client(self) -> bool {
+        matches!(
+            self,
+            Cause::NoVerdict
+                | Cause::HeadNotConfirmed
+                | Cause::RpcError
+                | Cause::BadAnswer
+                | Cause::Hung
+                | Cause::Crashed
+                | Cause::HeadNeverFetched
+        )
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Cause::WrongGenesis => "wrong genesis",
+            Cause::ValidChainRejected => "valid chain rejected",
+            Cause::InvalidChainAccepted => "invalid chain accepted",
+            Cause::InvalidBlockHash => "INVALID_BLOCK_HASH",
+            Cause::LatestValidHash => "latestValidHash mismatch",
+            Cause::ValidParentRejected => "valid parent rejected",
+            Cause::WrongErrorCode => "wrong error code",
+            Cause::HeadNotConfirmed => "head not confirmed",
+            Cause::WrongHead => "wrong head",
+            Cause::WrongReceipts => "wrong receipts",
+            Cause::MissingCoverage => "missing wire coverage",
+            Cause::NoVerdict => "no verdict",
+            Cause::RpcError => "unexpected JSON-RPC error",
+            Cause::BadAnswer => "malformed answer",
+            Cause::Hung => "client hung",
+            Cause::Crashed => "client crashed",
+            Cause::HeadNeverFetched => "head never fetched",
+        })
+    }
+}
+
+/// A failed verdict.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Failure {
+    pub cause: Cause,
+    /// One line that names the block, what was expected and what came.
+    pub message: String,
+}
+
+impl Failure {
+    pub fn new(cause: Cause, message: impl Into<String>) -> Failure {
+        Failure { cause, message: message.into() }
+    }
+
+    /// The failure of a call that should have had a result.
+    pub fn of_call(method: &str, error: &RpcError) -> Failure {
+        let cause = match error {
+            RpcError::Refused(_) => Cause::RpcError,
+            RpcError::Malformed(_) => Cause::BadAnswer,
+            RpcError::Hung(_) => Cause::Hung,
+            RpcError::Gone(_) => Cause::Crashed,
+        };
+        Failure::new(cause, format!("{method} failed: {error}"))
+    }
+}

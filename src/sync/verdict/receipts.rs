@@ -1,0 +1,196 @@
+//! `--verify-receipts`: a block's receipts root and bloom, recomputed from what a client stored.
+
+use alloy_primitives::{B256, Bloom, Log, U8, U64};
+use alloy_rlp::Encodable;
+use alloy_trie::root::ordered_trie_root_encoded;
+use serde::Deserialize;
+
+use super::failure::{Cause, Failure};
+use crate::{
+    corpus::fixture::rlp_blocks::{field, header_field},
+    eth::{block::Block, fork::Fork, rlp},
+};
+
+/// Later transaction types, such as EIP-8141's, have receipts of another shape.
+const LAST_PLAIN_TYPE: u8 = 4;
+
+/// An element of the answer to `eth_getBlockReceipts`.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Receipt {
+    #[serde(rename = "type")]
+    kind: Option<U8>,
+    status: Option<U8>,
+    /// In place of the status before Byzantium.
+    root: Option<alloy_primitives::Bytes>,
+    cumulative_gas_used: U64,
+    logs_bloom: Option<Bloom>,
+    logs: Vec<Log>,
+}
+
+impl Receipt {
+    fn bloom(&self) -> Bloom {
+        alloy_primitives::logs_bloom(&self.logs)
+    }
+
+    fn encode(&self) -> Vec<u8> {
+        let status = self.status.unwrap_or_default();
+        let outcome = self
+            .root
+            .as_ref()
+            .filter(|root| !root.is_empty())
+            .map_or(&status as &dyn Encodable, |root| root);
+        let mut out: Vec<u8> =
+            self.kind.map(|kind| kind.to()).into_iter().filter(|&kind| kind != 0).collect();
+        alloy_rlp::encode_list::<_, dyn Encodable>(
+            &[outcome, &self.cumulative_gas_used, &self.bloom(), &self.logs],
+            &mut out,
+        );
+        out
+    }
+}
+
+/// Goes by the block's transactions, so that a client cannot escape the check by a type of its own.
+fn has_only_plain_receipts(block: &Block) -> bool {
+    let body = rlp::items(&block.body).unwrap_or_default();
+    let transactions = body.first().and_then(|list| rlp::items(list).ok()).unwrap_or_default();
+    let kind = |mut typed: &[u8]| {
+        alloy_rlp::Header::decode_bytes(&mut typed, false).ok()?.first().copied()
+    };
+    transactions.into_iter().filter_map(kind).all(|kind| kind <= LAST_PLAIN_TYPE)
+}
+
+/// Compares the receipts with the header of a block of `fork`.
+pub fn check(
+    block: &Block,
+    fork: &'static Fork,
+    receipts: Option<&[Receipt]>,
+) -> Result<(), Failure> {
+    let fail = |what: String| {
+        Err(Failure::new(
+            Cause::WrongReceipts,
+            format!("Client stored wrong receipts for {}: {what}", block.id()),
+        ))
+    };
+    let fields = rlp::items(&block.header).unwrap_or_default();
+    let header_root: B256 = header_field(&fields, field::RECEIPTS_ROOT).unwrap_or_default();
+    let header_bloom: Bloom = header_field(&fields, field::BLOOM).unwrap_or_default();
+    let Some(receipts) = receipts.or((header_root == alloy_trie::EMPTY_ROOT_HASH).then_some(&[]))
+    else {
+        return fail("it has none".into());
+    };
+    let root = ordered_trie_root_encoded(&receipts.iter().map(Receipt::encode).collect::<Vec<_>>());
+    // Before Byzantium a receipt commits to a state root, which reth and erigon do not keep.
+    let is_complete =
+        fork.includes("Byzantium") || receipts.iter().all(|receipt| receipt.root.is_some());
+    if is_complete && has_only_plain_receipts(block) && root != header_root {
+        return fail(format!("they give the receipts root {root}, the header has {header_root}"));
+    }
+    if let Some(index) = receipts
+        .iter()
+        .position(|receipt| receipt.logs_bloom.is_some_and(|bloom| bloom != receipt.bloom()))
+    {
+        return fail(format!("the bloom of receipt {index} is not that of its logs"));
+    }
+    let bloom = receipts.iter().fold(Bloom::ZERO, |all, receipt| all | receipt.bloom());
+    if bloom != header_bloom {
+        return fail(format!("they give the bloom {bloom}, the header has {header_bloom}"));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::eth::header::Header;
+    use alloy_primitives::b256;
+
+    fn block(receipt_trie: B256, bloom: Bloom) -> Block {
+        Header { receipt_trie, bloom, ..Header::default() }.to_block(Default::default(), None)
+    }
+
+    #[test]
+    fn each_difference_is_named() {
+        // The root of every mainnet block since Byzantium that holds one plain legacy transfer.
+        let root = b256!("056b23fbba480696b65fe5a59b8f2148a1299103c4f57df839233af2cf4ca2d2");
+        let byzantium = Fork::named("Byzantium").unwrap();
+        let transfer = Receipt {
+            kind: Some(U8::ZERO),
+            status: Some(U8::ONE),
+            cumulative_gas_used: U64::from(21_000),
+            ..Receipt::default()
+        };
+        let message = |bloom, receipts: Option<&[Receipt]>| {
+            check(&block(root, bloom), byzantium, receipts)
+                .err()
+                .map_or(String::new(), |it| it.message)
+        };
+        let ones = Bloom::repeat_byte(1);
+        assert_eq!(message(Bloom::ZERO, Some(std::slice::from_ref(&transfer))), "");
+        assert!(message(Bloom::ZERO, None).ends_with("it has none"));
+        assert!(
+            message(Bloom::ZERO, Some(&[Receipt { kind: Some(U8::from(2)), ..transfer.clone() }]))
+                .contains("receipts root")
+        );
+        assert!(
+            message(Bloom::ZERO, Some(&[Receipt { logs_bloom: Some(ones), ..transfer.clone() }]))
+                .contains("bloom of receipt 0")
+        );
+        assert!(message(ones, Some(&[transfer])).contains("they give the bloom"));
+        assert_eq!(
+            check(&block(alloy_trie::EMPTY_ROOT_HASH, Bloom::ZERO), byzantium, None),
+            Ok(())
+        );
+    }
+
+    #[test]
+    fn the_root_is_checked_unless_the_block_has_a_transaction_of_a_later_type() {
+        let passes = |kind| {
+            let body = crate::eth::block::encode_body(&[[0xc1, 0x7f], [kind, 0xc0]], None);
+            let receipt = Receipt { kind: Some(U8::from(6)), ..Receipt::default() };
+            let block = Block { body, ..block(B256::ZERO, Bloom::ZERO) };
+            check(&block, Fork::named("Osaka").unwrap(), Some(&[receipt])).is_ok()
+        };
+        assert_eq!([4, 6].map(passes), [false, true]);
+    }
+
+    #[test]
+    fn a_receipts_bloom_is_that_of_its_logs() {
+        let receipt = Receipt { logs: vec![Log::empty()], ..Receipt::default() };
+        assert!(receipt.bloom().contains_log(&Log::empty()));
+        let twice = block(
+            ordered_trie_root_encoded(&[receipt.encode(), receipt.encode()]),
+            receipt.bloom(),
+        );
+        assert_eq!(
+            check(&twice, Fork::named("Osaka").unwrap(), Some(&[receipt.clone(), receipt])),
+            Ok(())
+        );
+    }
+
+    #[test]
+    fn a_state_root_takes_the_place_of_the_status_unless_it_is_empty() {
+        let outcome = |root: &[u8]| {
+            let receipt = Receipt {
+                root: Some(root.to_vec().into()),
+                status: Some(U8::ONE),
+                ..Receipt::default()
+            };
+            rlp::items(&receipt.encode()).unwrap()[0].to_vec()
+        };
+        assert_eq!([outcome(&[]), outcome(&[7])], [[1], [7]]);
+    }
+
+    #[test]
+    fn before_byzantium_the_root_is_checked_only_if_the_client_kept_its_parts() {
+        let passes = |root| {
+            check(
+                &block(B256::ZERO, Bloom::ZERO),
+                Fork::named("Homestead").unwrap(),
+                Some(&[Receipt { root, ..Receipt::default() }]),
+            )
+            .is_ok()
+        };
+        assert_eq!([None, Some(B256::ZERO.into())].map(passes), [true, false]);
+    }
+}
