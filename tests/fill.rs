@@ -18,7 +18,7 @@ use wirex::{
             genesis::{Account, Genesis, state_root},
         },
     },
-    eth::fork::FORKS,
+    eth::fork::Fork,
     fill::{FillArgs, Filled, fill},
 };
 
@@ -150,8 +150,11 @@ fn the_bundled_fixtures_read_back_as_paths_and_states() {
 fn geth_imports_the_blocks_of_every_fork() {
     // geth's block tests know the first two only by their EIPs, and lack the others.
     let untestable = ["TangerineWhistle", "SpuriousDragon", "BPO5", "Bogota"];
-    let forks: Vec<_> =
-        FORKS.iter().map(|fork| fork.name).filter(|name| !untestable.contains(name)).collect();
+    let forks: Vec<_> = Fork::ALL
+        .iter()
+        .map(|fork| fork.name())
+        .filter(|name| !untestable.contains(name))
+        .collect();
     let mut desk = Desk::new("all.yaml", TRANSFER.replace("Cancun", &forks.join(", ")));
     desk.args.formats = vec![Format::PlainRlp];
     desk.fill();

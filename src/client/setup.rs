@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use crate::{
     corpus::fixture::genesis::{Account, Genesis},
     eth::{
-        fork::{FORKS, Network, Switch},
+        fork::{Fork, Network, Switch},
         header::SealedHeader,
     },
 };
@@ -94,7 +94,7 @@ impl Setup {
 
 /// A client refuses a DAO block that follows an active Tangerine Whistle.
 fn dao_block(network: Network) -> Option<u64> {
-    (!network.last.includes("TangerineWhistle")).then_some(DISTANT_BLOCK)
+    (!network.last.includes(Fork::TangerineWhistle)).then_some(DISTANT_BLOCK)
 }
 
 fn terminal_difficulty(network: Network) -> u64 {
@@ -104,8 +104,8 @@ fn terminal_difficulty(network: Network) -> u64 {
 fn fork_variables(network: Network) -> Vec<(String, u64)> {
     let mut variables = vec![("TERMINAL_TOTAL_DIFFICULTY".into(), terminal_difficulty(network))];
     variables.extend(dao_block(network).map(|block| ("FORK_DAO_BLOCK".into(), block)));
-    for fork in FORKS {
-        match (&fork.switch, network.activation(fork)) {
+    for &fork in Fork::ALL {
+        match (fork.switch(), network.activation(fork)) {
             (Switch::Block { hive, .. }, at) => {
                 variables.push((format!("FORK_{hive}"), at.unwrap_or(DISTANT_BLOCK)))
             }
@@ -118,9 +118,9 @@ fn fork_variables(network: Network) -> Vec<(String, u64)> {
                 ]);
             }
             (Switch::Time, Some(at)) => {
-                let name = fork.name.to_uppercase();
+                let name = fork.name().to_uppercase();
                 variables.push((format!("{name}_TIMESTAMP"), at));
-                variables.extend(fork.blobs.iter().flat_map(|blobs| {
+                variables.extend(fork.own_blobs().iter().flat_map(|blobs| {
                     [
                         ("TARGET", blobs.target),
                         ("MAX", blobs.max),
@@ -148,13 +148,13 @@ fn geth_config(network: Network) -> Value {
         config["daoForkBlock"] = block.into();
     }
     let mut blob_schedule = Map::new();
-    for fork in FORKS {
-        match (&fork.switch, network.activation(fork)) {
+    for &fork in Fork::ALL {
+        match (fork.switch(), network.activation(fork)) {
             (Switch::Block { geth, .. }, at) => {
                 geth.iter().for_each(|key| config[key] = at.unwrap_or(DISTANT_BLOCK).into());
             }
             (Switch::Time, Some(at)) => {
-                let name = fork.name.to_lowercase();
+                let name = fork.name().to_lowercase();
                 config[format!("{name}Time")] = at.into();
                 blob_schedule.extend(fork.blob_params().map(|blobs| {
                     (name, json!({"target": blobs.target, "max": blobs.max, "baseFeeUpdateFraction": blobs.update_fraction}))

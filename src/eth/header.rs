@@ -2,10 +2,15 @@
 
 use alloy_primitives::{Address, B64, B256, Bloom, Bytes, U256, hex, keccak256};
 use alloy_rlp::{Encodable, RlpDecodableWrapper, RlpEncodableWrapper};
+use alloy_trie::EMPTY_ROOT_HASH;
 use serde::{Deserialize, Serialize, Serializer};
 use sha2::{Digest, Sha256};
 
-use crate::eth::{block::Block, rlp};
+use crate::eth::{
+    block::Block,
+    fork::{Feature, Fork},
+    rlp,
+};
 
 /// The hash of an empty RLP list: no uncles, or an empty block access list.
 pub const EMPTY_LIST_HASH: B256 =
@@ -49,7 +54,8 @@ impl Serialize for Quantity {
 }
 
 /// A header, its fields in RLP order.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(Default))]
 #[serde(rename_all = "camelCase")]
 pub struct Header {
     pub parent_hash: B256,
@@ -86,6 +92,36 @@ pub struct Header {
 }
 
 impl Header {
+    /// A genesis header of `fork`, with the values that hold unless a fixture says otherwise.
+    pub fn genesis(fork: Fork, state_root: B256) -> Header {
+        let zero = Quantity::default();
+        Header {
+            parent_hash: B256::ZERO,
+            uncle_hash: EMPTY_LIST_HASH,
+            coinbase: Address::ZERO,
+            state_root,
+            transactions_trie: EMPTY_ROOT_HASH,
+            receipt_trie: EMPTY_ROOT_HASH,
+            bloom: Bloom::ZERO,
+            difficulty: zero,
+            number: zero,
+            gas_limit: zero,
+            gas_used: zero,
+            timestamp: zero,
+            extra_data: [0].into(),
+            mix_hash: B256::ZERO,
+            nonce: B64::ZERO,
+            base_fee_per_gas: fork.has(Feature::BaseFee).then_some(zero),
+            withdrawals_root: fork.has(Feature::Withdrawals).then_some(EMPTY_ROOT_HASH),
+            blob_gas_used: fork.has(Feature::BlobGas).then_some(zero),
+            excess_blob_gas: fork.has(Feature::BlobGas).then_some(zero),
+            parent_beacon_block_root: fork.has(Feature::BeaconRoot).then_some(B256::ZERO),
+            requests_hash: fork.has(Feature::Requests).then(|| requests_hash::<Bytes>(&[])),
+            block_access_list_hash: fork.has(Feature::BlockAccessLists).then_some(EMPTY_LIST_HASH),
+            slot_number: fork.has(Feature::SlotNumber).then_some(zero),
+        }
+    }
+
     /// An absent field is left out even from the middle: tests remove single fields on purpose.
     pub fn encode(&self) -> Vec<u8> {
         fn optional<T: Encodable>(field: &Option<T>) -> Option<&dyn Encodable> {
@@ -159,7 +195,6 @@ pub fn requests_hash<T: AsRef<[u8]>>(requests: &[T]) -> B256 {
 mod tests {
     use super::*;
     use alloy_primitives::b256;
-    use alloy_trie::EMPTY_ROOT_HASH;
 
     #[test]
     fn mainnet_genesis_has_its_hash() {

@@ -21,7 +21,7 @@ use super::{
 use crate::{
     corpus::fixture::engine::Withdrawal,
     eth::{
-        fork::{Fork, Network},
+        fork::{Feature, Fork, Network},
         header::Header,
     },
 };
@@ -172,18 +172,13 @@ impl<'a> Builder<'a> {
         Ok(given.value.0.clone())
     }
 
-    fn body(
-        &mut self,
-        spec: &BlockSpec,
-        parent: &Tip,
-        fork: &'static Fork,
-    ) -> Result<Body, Mistake> {
+    fn body(&mut self, spec: &BlockSpec, parent: &Tip, fork: Fork) -> Result<Body, Mistake> {
         let mut sender = Sender::new(&mut self.accounts, &parent.state, fork);
         let transactions = spec.transactions.iter().map(|spec| sender.sign(spec));
         let transactions = transactions.collect::<Result<_, _>>()?;
-        let has_withdrawals = fork.includes("Shanghai");
+        let has_withdrawals = fork.has(Feature::Withdrawals);
         let withdrawals = spec.withdrawals.iter().zip(parent.withdrawals..).map(|(spec, index)| {
-            require!(has_withdrawals, spec, "{} has no withdrawals; use Shanghai", fork.name);
+            require!(has_withdrawals, spec, "{} has no withdrawals; use Shanghai", fork.name());
             Ok(Withdrawal {
                 index: U256::from(index),
                 validator_index: U256::from(spec.value.validator.0),
@@ -242,10 +237,10 @@ fn timestamp(
     Ok(given.value.0)
 }
 
-fn gas_limit(spec: &BlockSpec, parent: &Header, fork: &'static Fork) -> Result<u64, Mistake> {
+fn gas_limit(spec: &BlockSpec, parent: &Header, fork: Fork) -> Result<u64, Mistake> {
     // EIP-1559 doubles the limit at its first block.
     let elasticity =
-        if fork.includes("London") && parent.base_fee_per_gas.is_none() { 2 } else { 1 };
+        if fork.has(Feature::BaseFee) && parent.base_fee_per_gas.is_none() { 2 } else { 1 };
     let inherited = parent.gas_limit.saturated().saturating_mul(elasticity).min(MAX_GAS_LIMIT);
     let Some(given) = &spec.gas_limit else { return Ok(inherited) };
     let step = inherited / 1024 - 1;

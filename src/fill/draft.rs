@@ -15,7 +15,7 @@ use crate::{
     corpus::fixture::{engine::Withdrawal, genesis::Alloc},
     eth::{
         block::{Block, encode_body},
-        fork::Fork,
+        fork::{Feature, Fork},
         header::{Header, Quantity, SealedHeader, requests_hash},
         rlp,
     },
@@ -59,7 +59,7 @@ impl Body {
 
 /// A block before execution.
 pub struct Draft<'a> {
-    pub fork: &'static Fork,
+    pub fork: Fork,
     pub parent: &'a Header,
     /// What `BLOCKHASH` can see, by number.
     pub ancestors: BTreeMap<u64, B256>,
@@ -76,7 +76,7 @@ pub struct Draft<'a> {
 /// A whole block.
 #[derive(Clone)]
 pub struct Built {
-    pub fork: &'static Fork,
+    pub fork: Fork,
     pub header: Header,
     pub body: Body,
     pub requests: Option<Vec<Bytes>>,
@@ -107,9 +107,9 @@ impl Draft<'_> {
             result.tx_root == self.body.transactions_root(),
             "the transition tool did not execute the transactions that it was given"
         );
-        let has = |fork| self.fork.includes(fork);
-        let requests = result.requests.filter(|_| has("Prague"));
-        let bal = result.block_access_list.filter(|_| has("Amsterdam"));
+        let has = |feature| self.fork.has(feature);
+        let requests = result.requests.filter(|_| has(Feature::Requests));
+        let bal = result.block_access_list.filter(|_| has(Feature::BlockAccessLists));
         let header = Header {
             parent_hash: seal(self.parent).hash,
             uncle_hash: keccak256(self.body.encoded_uncles()),
@@ -126,14 +126,14 @@ impl Draft<'_> {
             extra_data: self.extra_data.clone(),
             mix_hash: self.prev_randao,
             nonce: Default::default(),
-            base_fee_per_gas: result.current_base_fee.filter(|_| has("London")),
+            base_fee_per_gas: result.current_base_fee.filter(|_| has(Feature::BaseFee)),
             withdrawals_root: self.body.withdrawals.as_deref().map(ordered_trie_root),
-            blob_gas_used: result.blob_gas_used.filter(|_| has("Cancun")),
-            excess_blob_gas: result.current_excess_blob_gas.filter(|_| has("Cancun")),
-            parent_beacon_block_root: has("Cancun").then_some(self.beacon_root),
+            blob_gas_used: result.blob_gas_used.filter(|_| has(Feature::BlobGas)),
+            excess_blob_gas: result.current_excess_blob_gas.filter(|_| has(Feature::BlobGas)),
+            parent_beacon_block_root: has(Feature::BeaconRoot).then_some(self.beacon_root),
             requests_hash: requests.as_deref().map(requests_hash),
             block_access_list_hash: bal.as_ref().map(keccak256),
-            slot_number: has("Amsterdam").then(|| self.slot()),
+            slot_number: has(Feature::SlotNumber).then(|| self.slot()),
         };
         Ok((Built { fork: self.fork, header, body: self.body, requests, bal }, output.alloc))
     }
@@ -145,7 +145,7 @@ impl Draft<'_> {
 
     /// The parent's values go in, so that the tool works out fees and difficulty.
     fn environment(&self) -> Value {
-        let (parent, has) = (self.parent, |fork| self.fork.includes(fork));
+        let (parent, has) = (self.parent, |feature| self.fork.has(feature));
         let hex = Quantity::from;
         let ommers = self.body.uncles.iter().map(|uncle| {
             json!({"delta": self.number - uncle.number.saturated(), "address": uncle.coinbase})
@@ -168,14 +168,14 @@ impl Draft<'_> {
         };
         let or_zero = |value: Option<Quantity>| json!(value.unwrap_or_default());
         let by_fork = [
-            (!has("Paris"), ("parentDifficulty", json!(parent.difficulty))),
-            (has("London"), base_fee),
-            (has("Paris"), ("currentRandom", json!(self.prev_randao))),
-            (has("Shanghai"), ("withdrawals", json!(self.body.withdrawals))),
-            (has("Cancun"), ("parentExcessBlobGas", or_zero(parent.excess_blob_gas))),
-            (has("Cancun"), ("parentBlobGasUsed", or_zero(parent.blob_gas_used))),
-            (has("Cancun"), ("parentBeaconBlockRoot", json!(self.beacon_root))),
-            (has("Amsterdam"), ("slotNumber", json!(self.slot()))),
+            (!has(Feature::ProofOfStake), ("parentDifficulty", json!(parent.difficulty))),
+            (has(Feature::BaseFee), base_fee),
+            (has(Feature::ProofOfStake), ("currentRandom", json!(self.prev_randao))),
+            (has(Feature::Withdrawals), ("withdrawals", json!(self.body.withdrawals))),
+            (has(Feature::BlobGas), ("parentExcessBlobGas", or_zero(parent.excess_blob_gas))),
+            (has(Feature::BlobGas), ("parentBlobGasUsed", or_zero(parent.blob_gas_used))),
+            (has(Feature::BeaconRoot), ("parentBeaconBlockRoot", json!(self.beacon_root))),
+            (has(Feature::SlotNumber), ("slotNumber", json!(self.slot()))),
         ];
         for (_, (key, value)) in by_fork.into_iter().filter(|(applies, _)| *applies) {
             env[key] = value;

@@ -1,7 +1,5 @@
 //! The genesis block of a scenario.
 
-use alloy_trie::EMPTY_ROOT_HASH;
-
 use super::{
     mistake::{Mistake, require},
     scenario::GenesisSpec,
@@ -10,7 +8,7 @@ use crate::{
     corpus::fixture::genesis::{Alloc, Genesis, state_root},
     eth::{
         fork::{Fork, Network},
-        header::{EMPTY_LIST_HASH, Header, Quantity, requests_hash},
+        header::Header,
     },
 };
 
@@ -22,7 +20,7 @@ const DEFAULT_BASE_FEE: u64 = 7;
 const MIN_DIFFICULTY: u64 = 0x2_0000;
 
 /// Beyond this, the series that gives the price of blobs does not finish.
-pub fn max_excess_blob_gas(fork: &'static Fork) -> u64 {
+pub fn max_excess_blob_gas(fork: Fork) -> u64 {
     fork.blob_params().map_or(u64::MAX, |blobs| blobs.update_fraction * 1024)
 }
 
@@ -39,25 +37,14 @@ pub fn genesis(spec: &GenesisSpec, network: Network, alloc: Alloc) -> Result<Gen
         require!(excess.value.0 <= max, excess, "no client can price this; use at most {max}");
     }
     let excess_blob_gas = spec.excess_blob_gas.as_ref().map_or(0, |it| it.value.0);
-    let has = |fork| network.first.includes(fork);
+    let defaults = Header::genesis(network.first, state_root(&alloc));
+    let base_fee = spec.base_fee.map_or(DEFAULT_BASE_FEE, |fee| fee.0);
     let header = Header {
-        uncle_hash: EMPTY_LIST_HASH,
-        state_root: state_root(&alloc),
-        transactions_trie: EMPTY_ROOT_HASH,
-        receipt_trie: EMPTY_ROOT_HASH,
-        difficulty: if has("Paris") { 0 } else { MIN_DIFFICULTY }.into(),
+        difficulty: if network.is_pre_merge() { MIN_DIFFICULTY } else { 0 }.into(),
         gas_limit: spec.gas_limit.as_ref().map_or(DEFAULT_GAS_LIMIT, |it| it.value.0).into(),
-        extra_data: [0].into(),
-        base_fee_per_gas: has("London")
-            .then(|| spec.base_fee.map_or(DEFAULT_BASE_FEE, |fee| fee.0).into()),
-        withdrawals_root: has("Shanghai").then_some(EMPTY_ROOT_HASH),
-        blob_gas_used: has("Cancun").then(Quantity::default),
-        excess_blob_gas: has("Cancun").then(|| excess_blob_gas.into()),
-        parent_beacon_block_root: has("Cancun").then(Default::default),
-        requests_hash: has("Prague").then(|| requests_hash::<&[u8]>(&[])),
-        block_access_list_hash: has("Amsterdam").then_some(EMPTY_LIST_HASH),
-        slot_number: has("Amsterdam").then(Quantity::default),
-        ..Header::default()
+        base_fee_per_gas: defaults.base_fee_per_gas.and(Some(base_fee.into())),
+        excess_blob_gas: defaults.excess_blob_gas.and(Some(excess_blob_gas.into())),
+        ..defaults
     };
     Ok(Genesis::new(network, header, alloc))
 }

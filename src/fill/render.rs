@@ -17,7 +17,10 @@ use crate::{
         engine::ExecutionPayload,
         genesis::{Alloc, Genesis},
     },
-    eth::{fork::Network, header::Quantity},
+    eth::{
+        fork::{Feature, Network},
+        header::Quantity,
+    },
 };
 
 /// Whether a format can hold the blocks of a network.
@@ -86,7 +89,7 @@ fn config(network: Network) -> Value {
     let mut config = json!({"network": network.to_string(), "chainid": Quantity::from(CHAIN_ID)});
     for fork in network.last.lineage() {
         if let Some(blobs) = fork.blob_params() {
-            config["blobSchedule"][fork.name] = json!({
+            config["blobSchedule"][fork.name()] = json!({
                 "target": Quantity::from(blobs.target),
                 "max": Quantity::from(blobs.max),
                 "baseFeeUpdateFraction": Quantity::from(blobs.update_fraction),
@@ -105,7 +108,7 @@ fn state_diff(pre: &Alloc, post: &Alloc) -> Value {
 fn payload_entry(block: &Built, invalid: Option<&Invalid>) -> Value {
     let Built { fork, header, body, .. } = block;
     let mut params = vec![json!(payload(block))];
-    if fork.includes("Cancun") {
+    if fork.has(Feature::BeaconRoot) {
         let hashes = body.transactions.iter().flat_map(|signed| &signed.unsigned.blob_hashes);
         params.extend([json!(hashes.collect::<Vec<_>>()), json!(header.parent_beacon_block_root)]);
     }

@@ -3,7 +3,10 @@
 use alloy_primitives::{Bytes, U256, hex};
 use serde::Deserialize;
 
-use crate::eth::{fork::Network, header::Quantity};
+use crate::eth::{
+    fork::{Fork, Network},
+    header::Quantity,
+};
 
 /// An unsigned number: decimal or hex, with an optional unit, or a sum of such.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -96,7 +99,7 @@ impl TryFrom<String> for ForkName {
 
     fn try_from(text: String) -> Result<Self, String> {
         text.trim().parse().map(ForkName).map_err(|_| {
-            let known: Vec<_> = crate::eth::fork::FORKS.iter().map(|fork| fork.name).collect();
+            let known: Vec<_> = Fork::ALL.iter().map(|fork| fork.name()).collect();
             format!(
                 "unknown fork `{text:.80}`; use one of {}, or a transition like \
                  CancunToPragueAtTime15k or BerlinToLondonAt5",

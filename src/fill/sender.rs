@@ -11,7 +11,11 @@ use super::{
     scenario::{AuthorizationSpec, TransactionSpec},
     transaction::{Access, Authorization, Signed, Transaction, TransactionType},
 };
-use crate::{client::setup::CHAIN_ID, corpus::fixture::genesis::Alloc, eth::fork::Fork};
+use crate::{
+    client::setup::CHAIN_ID,
+    corpus::fixture::genesis::Alloc,
+    eth::fork::{Feature, Fork},
+};
 
 /// Enough for a small contract or a request at Amsterdam's prices for new state.
 const DEFAULT_GAS: u64 = 2_000_000;
@@ -22,12 +26,12 @@ const MAX_BLOBS: u64 = 64;
 pub struct Sender<'a> {
     accounts: &'a mut Accounts,
     state: &'a Alloc,
-    fork: &'static Fork,
+    fork: Fork,
     nonces: HashMap<Address, u64>,
 }
 
 impl<'a> Sender<'a> {
-    pub fn new(accounts: &'a mut Accounts, state: &'a Alloc, fork: &'static Fork) -> Self {
+    pub fn new(accounts: &'a mut Accounts, state: &'a Alloc, fork: Fork) -> Self {
         Sender { accounts, state, fork, nonces: HashMap::new() }
     }
 
@@ -54,7 +58,7 @@ impl<'a> Sender<'a> {
         let transaction = Transaction {
             kind,
             sender,
-            chain_id: self.fork.includes("SpuriousDragon").then_some(CHAIN_ID),
+            chain_id: self.fork.has(Feature::ReplayProtection).then_some(CHAIN_ID),
             nonce,
             priority_fee: spec.priority_fee.map_or(U256::ONE, |fee| fee.0),
             max_fee: spec.gas_price.or(spec.max_fee).map_or(default_fee, |fee| fee.0),
@@ -81,7 +85,7 @@ impl<'a> Sender<'a> {
                 && ((spec.blobs.is_none() && spec.max_blob_fee.is_none()) || *kind == Blob)
                 && (spec.authorizations.is_none() || *kind == SetCode)
         };
-        let usual = if self.fork.includes("London") { DynamicFee } else { Legacy };
+        let usual = if self.fork.has(Feature::BaseFee) { DynamicFee } else { Legacy };
         let candidates = match spec.kind {
             Some(kind) => &[kind][..],
             None => &[usual, Legacy, AccessList, DynamicFee, Blob, SetCode],

@@ -2,10 +2,12 @@
 
 use alloy_primitives::{Address, address, hex};
 
+use crate::eth::fork::Fork;
+
 pub struct SystemContract {
     /// What scenarios call it.
     pub name: &'static str,
-    pub since: &'static str,
+    pub since: Fork,
     pub address: Address,
     pub code: &'static [u8],
 }
@@ -14,7 +16,7 @@ pub static SYSTEM_CONTRACTS: &[SystemContract] = &[
     // EIP-4788
     SystemContract {
         name: "beacon_roots",
-        since: "Cancun",
+        since: Fork::Cancun,
         address: address!("000f3df6d732807ef1319fb7b8bb8522d0beac02"),
         code: &hex!(
             "3373fffffffffffffffffffffffffffffffffffffffe14604d57602036146024575f5ffd5b5f35801560"
@@ -25,7 +27,7 @@ pub static SYSTEM_CONTRACTS: &[SystemContract] = &[
     // EIP-2935
     SystemContract {
         name: "block_hashes",
-        since: "Prague",
+        since: Fork::Prague,
         address: address!("0000f90827f1c53a10cb7a02335b175320002935"),
         code: &hex!(
             "3373fffffffffffffffffffffffffffffffffffffffe14604657602036036042575f3560014303811160"
@@ -35,7 +37,7 @@ pub static SYSTEM_CONTRACTS: &[SystemContract] = &[
     // EIP-7002
     SystemContract {
         name: "withdrawal_requests",
-        since: "Prague",
+        since: Fork::Prague,
         address: address!("00000961ef480eb55e80d19ad83579a64c007002"),
         code: &hex!(
             "3373fffffffffffffffffffffffffffffffffffffffe1460cb5760115f54807fffffffffffffffffffff"
@@ -55,7 +57,7 @@ pub static SYSTEM_CONTRACTS: &[SystemContract] = &[
     // EIP-7251
     SystemContract {
         name: "consolidation_requests",
-        since: "Prague",
+        since: Fork::Prague,
         address: address!("0000bbddc7ce488642fb579f8b00f3a590007251"),
         code: &hex!(
             "3373fffffffffffffffffffffffffffffffffffffffe1460d35760115f54807fffffffffffffffffffff"
@@ -73,7 +75,7 @@ pub static SYSTEM_CONTRACTS: &[SystemContract] = &[
     // EIP-8282
     SystemContract {
         name: "builder_deposits",
-        since: "Amsterdam",
+        since: Fork::Amsterdam,
         address: address!("0000bff46984e3725691fa540a8c7589300d8282"),
         code: &hex!(
             "3373fffffffffffffffffffffffffffffffffffffffe1461011c575f54807fffffffffffffffffffffff"
@@ -96,7 +98,7 @@ pub static SYSTEM_CONTRACTS: &[SystemContract] = &[
     // EIP-8282
     SystemContract {
         name: "builder_exits",
-        since: "Amsterdam",
+        since: Fork::Amsterdam,
         address: address!("000064d678505ad48f8ccb093bc65613800e8282"),
         code: &hex!(
             "3373fffffffffffffffffffffffffffffffffffffffe1460e1575f54807fffffffffffffffffffffffff"
@@ -115,7 +117,7 @@ pub static SYSTEM_CONTRACTS: &[SystemContract] = &[
     // EIP-7997
     SystemContract {
         name: "create2_factory",
-        since: "Amsterdam",
+        since: Fork::Amsterdam,
         address: address!("4e59b44847b379578588920ca78fbf26c0b4956c"),
         code: &hex!(
             "7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffe0360160008160208237"

@@ -17,7 +17,10 @@ use super::{
 use crate::{
     client::setup::CHAIN_ID,
     corpus::fixture::genesis::Alloc,
-    eth::{fork::Fork, header::Quantity},
+    eth::{
+        fork::{Feature, Fork},
+        header::Quantity,
+    },
 };
 
 const LIMITS: Limits = Limits { time: Duration::from_secs(60), output_bytes: 64 << 20 };
@@ -90,7 +93,7 @@ impl Tool {
     }
 
     /// Executes one block. A transaction that the tool leaves out is a [`Rejection`] error.
-    pub fn run(&self, fork: &'static Fork, input: &Input) -> Result<Output> {
+    pub fn run(&self, fork: Fork, input: &Input) -> Result<Output> {
         let mut command = Command::new(&self.program);
         command.arg("t8n").args(STREAMS).args([
             format!("--state.fork={}", tool_name(fork)),
@@ -107,30 +110,30 @@ impl Tool {
             return Err(rejection.into());
         }
         let result = &output.result;
-        for (since, key, present) in [
-            ("London", "currentBaseFee", result.current_base_fee.is_some()),
-            ("Cancun", "currentExcessBlobGas", result.current_excess_blob_gas.is_some()),
-            ("Cancun", "blobGasUsed", result.blob_gas_used.is_some()),
-            ("Prague", "requests", result.requests.is_some()),
-            ("Amsterdam", "blockAccessList", result.block_access_list.is_some()),
+        for (feature, key, present) in [
+            (Feature::BaseFee, "currentBaseFee", result.current_base_fee.is_some()),
+            (Feature::BlobGas, "currentExcessBlobGas", result.current_excess_blob_gas.is_some()),
+            (Feature::BlobGas, "blobGasUsed", result.blob_gas_used.is_some()),
+            (Feature::Requests, "requests", result.requests.is_some()),
+            (Feature::BlockAccessLists, "blockAccessList", result.block_access_list.is_some()),
         ] {
-            ensure!(present || !fork.includes(since), "{}: its result has no `{key}`", failed());
+            ensure!(present || !fork.has(feature), "{}: its result has no `{key}`", failed());
         }
         Ok(output)
     }
 }
 
 /// Tools know two forks only by their EIPs.
-fn tool_name(fork: &Fork) -> &str {
-    match fork.name {
-        "TangerineWhistle" => "EIP150",
-        "SpuriousDragon" => "EIP158",
-        name => name,
+fn tool_name(fork: Fork) -> &'static str {
+    match fork {
+        Fork::TangerineWhistle => "EIP150",
+        Fork::SpuriousDragon => "EIP158",
+        fork => fork.name(),
     }
 }
 
-fn block_reward(fork: &'static Fork) -> Option<u64> {
-    let cuts = [("Paris", None), ("Constantinople", Some(2)), ("Byzantium", Some(3))];
-    let latest = cuts.into_iter().find(|(since, _)| fork.includes(since));
+fn block_reward(fork: Fork) -> Option<u64> {
+    let cuts = [(Fork::Paris, None), (Fork::Constantinople, Some(2)), (Fork::Byzantium, Some(3))];
+    let latest = cuts.into_iter().find(|&(since, _)| fork.includes(since));
     latest.map_or(Some(5), |(_, ether)| ether).map(|ether| ether * ETHER)
 }

@@ -13,7 +13,7 @@ use super::{
     t8n::Tool,
     tree::{Tip, Tree},
 };
-use crate::eth::header::Quantity;
+use crate::eth::{fork::Feature, header::Quantity};
 
 /// A target for each leaf that can have one: invalid leaves first, in authoring order.
 pub fn targets(tree: &Tree, test_id: &str, tool: &Tool) -> Result<Vec<Built>, Mistake> {
@@ -63,6 +63,9 @@ fn draft<'a>(tree: &Tree, leaf: &'a Tip, test_id: &str) -> Option<Draft<'a>> {
         extra_data: Bytes::copy_from_slice(&Sha256::digest(test_id)[..16]),
         prev_randao: B256::ZERO,
         beacon_root: B256::ZERO,
-        body: Body { withdrawals: fork.includes("Shanghai").then(Vec::new), ..Body::default() },
+        body: Body {
+            withdrawals: fork.has(Feature::Withdrawals).then(Vec::new),
+            ..Body::default()
+        },
     })
 }

@@ -36,7 +36,7 @@ impl ForkId {
     /// Forks at or before genesis do not count, so at most the transition does.
     pub fn at(network: Network, genesis: &Block, head: &Block) -> ForkId {
         let position = |block: &Block| {
-            if network.last.switch == Switch::Time { block.timestamp } else { block.number }
+            if network.last.switch() == Switch::Time { block.timestamp } else { block.number }
         };
         let mut checksum = crc32fast::Hasher::new();
         checksum.update(genesis.hash.as_slice());

@@ -77,7 +77,7 @@ fn lines(texts: &[String]) -> Vec<String> {
 /// Sorts a transition just before the fork that it leads to.
 fn age(fork: &str) -> Option<(usize, bool)> {
     let network: Network = fork.parse().ok()?;
-    Some((FORKS.iter().position(|known| known == network.last)?, network.first == network.last))
+    Some((Fork::ALL.iter().position(|known| known == network.last)?, network.first == network.last))
 }
 
 /// Records of the same builds are shown as one run.

@@ -8,7 +8,11 @@ use serde::Deserialize;
 use super::failure::{Cause, Failure};
 use crate::{
     corpus::fixture::rlp_blocks::{field, header_field},
-    eth::{block::Block, fork::Fork, rlp},
+    eth::{
+        block::Block,
+        fork::{Feature, Fork},
+        rlp,
+    },
 };
 
 /// Later transaction types, such as EIP-8141's, have receipts of another shape.
@@ -61,11 +65,7 @@ fn has_only_plain_receipts(block: &Block) -> bool {
 }
 
 /// Compares the receipts with the header of a block of `fork`.
-pub fn check(
-    block: &Block,
-    fork: &'static Fork,
-    receipts: Option<&[Receipt]>,
-) -> Result<(), Failure> {
+pub fn check(block: &Block, fork: Fork, receipts: Option<&[Receipt]>) -> Result<(), Failure> {
     let fail = |what: String| {
         Err(Failure::new(
             Cause::WrongReceipts,
@@ -82,7 +82,7 @@ pub fn check(
     let root = ordered_trie_root_encoded(&receipts.iter().map(Receipt::encode).collect::<Vec<_>>());
     // Before Byzantium a receipt commits to a state root, which reth and erigon do not keep.
     let is_complete =
-        fork.includes("Byzantium") || receipts.iter().all(|receipt| receipt.root.is_some());
+        fork.has(Feature::ReceiptStatus) || receipts.iter().all(|receipt| receipt.root.is_some());
     if is_complete && has_only_plain_receipts(block) && root != header_root {
         return fail(format!("they give the receipts root {root}, the header has {header_root}"));
     }
@@ -113,7 +113,7 @@ mod tests {
     fn each_difference_is_named() {
         // The root of every mainnet block since Byzantium that holds one plain legacy transfer.
         let root = b256!("056b23fbba480696b65fe5a59b8f2148a1299103c4f57df839233af2cf4ca2d2");
-        let byzantium = Fork::named("Byzantium").unwrap();
+        let byzantium = Fork::Byzantium;
         let transfer = Receipt {
             kind: Some(U8::ZERO),
             status: Some(U8::ONE),
@@ -149,7 +149,7 @@ mod tests {
             let body = crate::eth::block::encode_body(&[[0xc1, 0x7f], [kind, 0xc0]], None);
             let receipt = Receipt { kind: Some(U8::from(6)), ..Receipt::default() };
             let block = Block { body, ..block(B256::ZERO, Bloom::ZERO) };
-            check(&block, Fork::named("Osaka").unwrap(), Some(&[receipt])).is_ok()
+            check(&block, Fork::Osaka, Some(&[receipt])).is_ok()
         };
         assert_eq!([4, 6].map(passes), [false, true]);
     }
@@ -162,10 +162,7 @@ mod tests {
             ordered_trie_root_encoded(&[receipt.encode(), receipt.encode()]),
             receipt.bloom(),
         );
-        assert_eq!(
-            check(&twice, Fork::named("Osaka").unwrap(), Some(&[receipt.clone(), receipt])),
-            Ok(())
-        );
+        assert_eq!(check(&twice, Fork::Osaka, Some(&[receipt.clone(), receipt])), Ok(()));
     }
 
     #[test]
@@ -186,7 +183,7 @@ mod tests {
         let passes = |root| {
             check(
                 &block(B256::ZERO, Bloom::ZERO),
-                Fork::named("Homestead").unwrap(),
+                Fork::Homestead,
                 Some(&[Receipt { root, ..Receipt::default() }]),
             )
             .is_ok()
