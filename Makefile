@@ -111,4 +111,4 @@ fuzz: rust
 ## Mutates the code that decides outcomes, and lists what the unit tests let through.
 mutants: rust
 	$(call need,cargo-mutants,it with: cargo install --locked cargo-mutants)
-	cargo mutants $(foreach module,chain plan store verdict,--file 'src/$(module)/**') -- --lib
+	cargo mutants $(foreach module,corpus/chain run/plan sync/store sync/verdict,--file 'src/$(module)/**') -- --lib

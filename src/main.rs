@@ -6,7 +6,7 @@ fn main() -> ExitCode {
     ExitCode::from(wirex::cli::main(std::env::args_os()) as u8)
 }
 
-/// Left alone, glibc keeps freed buffers of up to 32 MiB, and keeps them apart for each thread.
+/// By default, glibc keeps freed buffers of up to 32 MiB, and keeps them apart for each thread.
 #[cfg(target_env = "gnu")]
 fn reuse_freed_memory() {
     // SAFETY: `mallopt` only sets numbers, and no other thread exists yet.

@@ -10,17 +10,15 @@ use std::{
 };
 use tempfile::TempDir;
 use walkdir::WalkDir;
-use wirex::{
-    corpus::{
-        chain::{self, Announce, PathRules, Skip},
-        fixture::{
-            Format, INDEX_PATH, engine,
-            genesis::{Account, Genesis, state_root},
-        },
+use wirex::corpus::{
+    chain::{self, Announce, PathRules, Skip},
+    fixture::{
+        Format, INDEX_PATH, engine,
+        genesis::{Account, Genesis, state_root},
     },
-    eth::fork::Fork,
-    fill::{FillArgs, Filled, fill},
 };
+use wirex::eth::fork::Fork;
+use wirex::fill::{FillArgs, Filled, fill};
 
 const TRANSFER: &str = "\
 title: Transfer
@@ -290,15 +288,15 @@ fn a_mistake_has_its_file_its_line_and_a_hint() {
         ("[Cancun]", "[]", 2, ["no fork", "[Prague]"]),
         ("Cancun", "Cancn", 2, ["unknown fork `Cancn`", "Cancun, Prague"]),
         ("Cancun", "Cancun, cancun", 1, ["already", "list the fork once"]),
-        ("accounts:", "accounts:\n  dave:", 4, ["expected keys", "`{}` for none"]),
-        ("accounts:", "accounts:\n  BOX: {}", 4, ["written twice", "letter case"]),
+        ("accounts:", "accounts:\n  dave:", 4, ["expected mapping", "`{}` for none"]),
+        ("accounts:", "accounts:\n  BOX: {}", 4, ["duplicate key", "invalid entry"]),
         (
             "to: box",
             "to: box, access_list: {bob: [], Bob: []}",
             7,
-            ["written twice", "letter case"],
+            ["duplicate key", "invalid entry"],
         ),
-        ("code: 0x60ab600055", "storage: {1: 1, 1 wei: 2}", 4, ["written twice", "letter case"]),
+        ("code: 0x60ab600055", "storage: {1: 1, 1 wei: 2}", 4, ["duplicate key", "invalid entry"]),
         ("blocks:", "genesis: {gas_limit: 1}\nblocks:", 5, ["gas limit", "use 5000 to"]),
         ("blocks:", "genesis: {excess_blob_gas: 1 ether}\nblocks:", 5, ["price", "at most"]),
         ("title: ", "title:\u{a0}", 1, ["no-break space", "YAML"]),

@@ -147,17 +147,13 @@ fn passing_faults_report_no_test_twice() {
 #[test]
 fn lost_replies_change_no_result() {
     use Call::*;
-    // The second opening is the owner's.
-    let lost =
-        [(OpenTest, 1), (OpenTest, 2), (OpenTest, 3), (EndTest, 1), (EndTest, 2), (EndSuite, 1)];
-    for neighbours in [0, 3] {
-        let faults = lost.map(|(call, nth)| (call, nth, Fault::LostReply)).into();
-        let rig = Rig::new(Script { faults, neighbours, ..Script::default() });
-        TRANSFERS.label(&rig.sandbox.path("fixtures"), 1, false);
-        rig.run(&only(&[EMPTY_BLOCK, TRANSFERS])).exits(1);
-        rig.assert_verdicts(&[(EMPTY_BLOCK.name(), true), (TRANSFERS.name(), false)]);
-        rig.assert_neighbours_untouched();
-    }
+    let lost = [(EndTest, 1), (EndTest, 2), (EndSuite, 1)];
+    let faults = lost.map(|(call, nth)| (call, nth, Fault::LostReply)).into();
+    let rig = Rig::new(Script { faults, neighbours: 3, ..Script::default() });
+    TRANSFERS.label(&rig.sandbox.path("fixtures"), 1, false);
+    rig.run(&only(&[EMPTY_BLOCK, TRANSFERS])).exits(1);
+    rig.assert_verdicts(&[(EMPTY_BLOCK.name(), true), (TRANSFERS.name(), false)]);
+    rig.assert_neighbours_untouched();
 }
 
 #[test]
@@ -170,14 +166,16 @@ fn a_client_whose_start_went_unanswered_is_removed() {
 }
 
 #[test]
-fn an_opening_that_cannot_be_found_in_time_is_failed_and_the_suite_closes() {
-    for (fault, neighbours) in [(Fault::LostReply, 100), (Fault::LateOpening, 0)] {
-        let faults = vec![(Call::OpenTest, 1, fault)];
-        let rig = Rig::new(Script { faults, neighbours, ..Script::default() });
-        rig.run(&only(&[TRANSFERS])).exits(0);
-        rig.assert_verdicts(&[(TRANSFERS.name(), true), (TRANSFERS.name(), false)]);
-        rig.assert_neighbours_untouched();
-    }
+fn an_opening_whose_reply_was_lost_is_failed_and_the_suite_closes() {
+    let faults = || vec![(Call::OpenTest, 1, Fault::LostReply)];
+    let rig = Rig::new(Script { faults: faults(), ..Script::default() });
+    rig.run(&only(&[TRANSFERS])).exits(0);
+    rig.assert_verdicts(&[(TRANSFERS.name(), true), (TRANSFERS.name(), false)]);
+
+    // Among another suite's tests it cannot be found.
+    let rig = Rig::new(Script { faults: faults(), neighbours: 3, ..Script::default() });
+    rig.run(&only(&[TRANSFERS])).exits(3).says("cannot end the suite");
+    rig.assert_neighbours_untouched();
 }
 
 #[test]

@@ -8,22 +8,20 @@ use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
-use wirex::{
-    client::{
-        hive::{
-            api::{self, Api},
-            suite::Suite,
-        },
-        launch::{
-            Launcher,
-            hive::{HiveLauncher, offered},
-        },
-        rpc::client::Endpoint,
-        setup::Setup,
+use wirex::client::{
+    hive::{
+        api::{self, Api},
+        suite::Suite,
     },
-    corpus::fixture::genesis::Genesis,
-    eth::header::Header,
+    launch::{
+        Launcher,
+        hive::{HiveLauncher, offered},
+    },
+    rpc::client::Endpoint,
+    setup::Setup,
 };
+use wirex::corpus::fixture::genesis::Genesis;
+use wirex::eth::{fork::Fork, header::Header};
 
 const STARTS_PER_LOOP: u32 = 15;
 
@@ -36,7 +34,10 @@ pub fn seconds(hive: &str) -> Result<f64> {
         let suite = Arc::new(Suite::open(api, "Measures one boot.").await?);
         let owner = suite.owner().await?;
         let launcher = HiveLauncher::new(suite.clone(), clients.clone());
-        let header = Header { gas_limit: 30_000_000.into(), ..Header::default() };
+        let header = Header {
+            gas_limit: 30_000_000.into(),
+            ..Header::genesis(Fork::Paris, Default::default())
+        };
         let setup = Setup {
             genesis: Arc::new(Genesis::new("Prague".parse()?, header, Default::default())),
             sync_loop_interval_ms: 0,

@@ -14,7 +14,8 @@ use std::{
     time::{Duration, Instant},
 };
 use tempfile::TempDir;
-use wirex::{corpus::fixture::Format, util::text::shell_command};
+use wirex::corpus::fixture::Format;
+use wirex::util::text::shell_command;
 
 use self::process::{Cost, measure, median_wall};
 

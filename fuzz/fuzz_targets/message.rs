@@ -2,18 +2,8 @@
 #![no_main]
 
 use std::sync::Arc;
-use wirex::{
-    eth::{
-        devp2p::{
-            eth::{Request, Status},
-            frame::Message,
-            p2p::{DisconnectReason, Hello},
-        },
-        header::Header,
-        rlp,
-    },
-    sync::store::{BalMode, Store},
-};
+use wirex::eth::{devp2p::{eth::{Request, Status}, frame::Message, p2p::{DisconnectReason, Hello}}, header::Header, rlp};
+use wirex::sync::{store::Store, variant::BalMode};
 
 libfuzzer_sys::fuzz_target!(|input: (u8, u8, &[u8])| {
     let (id, version, payload) = (u64::from(input.0 % 0x28), 68 + input.1 % 5, input.2);

@@ -1,16 +1,12 @@
 //! The command line.
 
-use clap::{ArgAction, Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand};
 use std::path::PathBuf;
-use tracing::level_filters::LevelFilter;
 
-use crate::{
-    corpus::fixture::Format,
-    fill::FillArgs,
-    run::plan::{schedule::Shard, select::Expression},
-    sync::options::Options,
-    util::logging,
-};
+use super::{gate::GateArgs, input::InputArgs, output::OutputArgs, source::SourceArgs};
+use crate::fill::FillArgs;
+use crate::run::plan::{schedule::Shard, select::Expression};
+use crate::sync::options::Options;
 
 const MAX_WORKERS: usize = 1024;
 
@@ -103,7 +99,7 @@ pub struct ReproArgs {
     /// Wait for a client that you start, and never time out
     #[arg(long, group = "source", help_heading = "Clients")]
     pub attach: bool,
-    /// Where these differ from their defaults, they replace the failed run's.
+    /// Each that is given replaces the failed run's.
     #[command(flatten)]
     pub options: Options,
     #[command(flatten)]
@@ -126,43 +122,6 @@ pub struct ReportArgs {
     pub html: Option<PathBuf>,
     #[command(flatten)]
     pub gate: GateArgs,
-}
-
-#[derive(Debug, Args)]
-#[command(next_help_heading = "Fixtures")]
-pub struct InputArgs {
-    /// A folder, a .tar.gz, a URL, a release such as tests@v21.0.2 or latest, or `bundled`
-    #[arg(long, default_value = "./fixtures")]
-    pub input: String,
-    /// A format to use; repeatable [default: the first of these that the input has]
-    #[arg(long, value_name = "NAME", ignore_case = true)]
-    pub format: Vec<Format>,
-    /// Where downloads are kept [default: the user's cache folder]
-    #[arg(long, value_name = "DIR")]
-    pub cache_folder: Option<PathBuf>,
-}
-
-#[derive(Debug, Args)]
-#[command(next_help_heading = "Clients", group = clap::ArgGroup::new("source"))]
-pub struct SourceArgs {
-    /// Every eth1 client of this Hive [default: HIVE_SIMULATOR]
-    #[arg(long, value_name = "URL", group = "source")]
-    pub hive_simulator: Option<String>,
-    /// A local geth process
-    #[arg(long, value_name = "geth", value_parser = geth, group = "source")]
-    pub client: Option<String>,
-    /// The binary for --client [default: geth on PATH]
-    #[arg(long, value_name = "PATH", requires = "client")]
-    pub client_bin: Option<PathBuf>,
-    /// Any local client, started by `sh -c` with the WIREX_* and HIVE_* variables
-    #[arg(long, value_name = "COMMAND", group = "source")]
-    pub client_cmd: Option<String>,
-    /// A Hive client image, run straight on Docker
-    #[arg(long, value_name = "IMAGE", group = "source")]
-    pub client_image: Option<String>,
-    /// The client's name in test names
-    #[arg(long, value_name = "NAME", conflicts_with = "hive_simulator", value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    pub client_name: Option<String>,
 }
 
 #[derive(Debug, Args)]
@@ -206,60 +165,6 @@ pub struct ScheduleArgs {
     /// Never start a client early
     #[arg(long)]
     pub no_pipeline_client_start: bool,
-}
-
-#[derive(Debug, Default, Args)]
-#[command(next_help_heading = "Gate")]
-pub struct GateArgs {
-    /// Tests whose failure leaves the run green: JSON, YAML by suite, or one name a line
-    #[arg(long, value_name = "FILE")]
-    pub known_failures: Option<PathBuf>,
-    /// Make the run red if a known failure passes
-    #[arg(long)]
-    pub strict_known_failures: bool,
-    /// Flaky tests, whose either outcome is green, in the same forms
-    #[arg(long, value_name = "FILE")]
-    pub ignored: Option<PathBuf>,
-}
-
-#[derive(Debug, Args)]
-#[command(next_help_heading = "Results")]
-pub struct OutputArgs {
-    /// The folder for results.jsonl, evidence and report.html [default: a new one under --log-to]
-    #[arg(long, value_name = "DIR")]
-    pub results: Option<PathBuf>,
-    /// Write JUnit XML
-    #[arg(long, alias = "junit-xml", value_name = "PATH")]
-    pub junitxml: Option<PathBuf>,
-    /// Write the HTML report here, not into the results
-    #[arg(long, value_name = "PATH")]
-    pub html: Option<PathBuf>,
-    /// Write no HTML report
-    #[arg(long)]
-    pub no_html: bool,
-    /// Print and record the time of each test's phases
-    #[arg(long)]
-    pub timing_data: bool,
-    /// The folder for the log file
-    #[arg(long, value_name = "DIR", default_value = "./logs")]
-    pub log_to: PathBuf,
-    /// DEBUG (with every peer transcript), INFO, WARNING, ERROR, CRITICAL or 0 to 50
-    #[arg(long, alias = "eestloglevel", value_name = "LEVEL", default_value = "INFO", value_parser = logging::parse_level)]
-    pub eest_log_level: LevelFilter,
-    /// Print every test, and the log
-    #[arg(short, long, action = ArgAction::Count)]
-    pub verbose: u8,
-    /// Print only failing names and the summary
-    #[arg(short, long, action = ArgAction::Count)]
-    pub quiet: u8,
-}
-
-/// Hive's `--client` takes any name, and a tip to run geth instead would test the wrong client.
-fn geth(name: &str) -> Result<String, &'static str> {
-    let is_geth = ["geth", "go-ethereum"].iter().any(|known| known.eq_ignore_ascii_case(name));
-    is_geth.then(|| "geth".into()).ok_or(
-        "only geth is started by name; run another client with --client-image IMAGE, --client-cmd COMMAND or --hive-simulator URL",
-    )
 }
 
 fn expression(text: &str) -> Result<(String, Expression), String> {

@@ -6,28 +6,25 @@ use std::{collections::HashSet, panic::AssertUnwindSafe, sync::Arc, time::Instan
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    args::OutputArgs,
     job::Job,
     opening,
-    output::{Places, report, start_logging},
+    output::{OutputArgs, OutputPaths, report, start_logging},
     source::Source,
 };
-use crate::{
-    report::{
-        record::{self, Recorder},
-        summary,
-        terminal::{Terminal, Verbosity, say},
-    },
-    run::{
-        self, Parts,
-        event::{Outcome, Sink},
-        evidence::Evidence,
-    },
-    util::{
-        console::{BAR, complain},
-        exit::Exit,
-        logging,
-    },
+use crate::report::{
+    record::{self, Recorder},
+    summary,
+    terminal::{Terminal, Verbosity, say},
+};
+use crate::run::{
+    self, Parts,
+    event::{Outcome, Sink},
+    evidence::Evidence,
+};
+use crate::util::{
+    console::{BAR, print_error},
+    exit::Exit,
+    logging,
 };
 
 /// How a job ended, if nothing cut it short.
@@ -44,7 +41,7 @@ impl Finished {
 }
 
 /// Runs `job`, and ends Hive's suite however it ends, a panic included.
-pub async fn concluding(
+pub async fn with_suite_ended(
     source: &Source,
     job: impl Future<Output = Result<Finished>>,
 ) -> Result<Exit> {
@@ -60,7 +57,7 @@ pub async fn concluding(
         None => Ok(()),
     };
     if let (Err(_), Err(also)) = (&finished, &concluded) {
-        complain(&format!("wirex: {also:#}"));
+        print_error(&format!("wirex: {also:#}"));
     }
     let exit = finished?.exit;
     concluded.map(|()| exit)
@@ -74,18 +71,18 @@ pub async fn execute(
 ) -> Result<Finished> {
     let began = Instant::now();
     let (header, mut tests) = job.take_shard()?;
-    let places = Places::create(output, &header)?;
-    let verbosity = start_logging(output, &places.log)?;
+    let paths = OutputPaths::create(output, &header)?;
+    let verbosity = start_logging(output, &paths.log)?;
 
     let (mut done, mut old_red) = (HashSet::new(), 0);
-    let recorder = if job.resume && places.results.join(record::FILE).exists() {
-        Recorder::resume(&places.results, &header, |result| {
+    let recorder = if job.resume && paths.results.join(record::FILE).exists() {
+        Recorder::resume(&paths.results, &header, |result| {
             done.insert(result.index);
             old_red += usize::from(result.outcome.is_red());
             Ok(())
         })
     } else {
-        Recorder::create(&places.results, &header)
+        Recorder::create(&paths.results, &header)
     };
     let recorder: Arc<dyn Sink> = Arc::new(recorder?);
     tests.retain(|test| !done.contains(&test.index));
@@ -94,14 +91,14 @@ pub async fn execute(
 
     let Job { config, gate, clients, .. } = &job;
     if verbosity != Verbosity::Quiet {
-        say(&opening::text(&job, &header, source, &places, done.len()))?;
+        say(&opening::text(&job, &header, source, &paths, done.len()))?;
     }
-    let rerun = source.rerun(&job.input, &config.options)?;
-    let (launcher, hive) = source.open(clients, &rerun, &config.options).await?;
+    let rerun = source.rerun(&job.input, &config.sync.options)?;
+    let (launcher, hive) = source.open(clients, &rerun, &config.sync.options).await?;
     let terminal: Arc<dyn Sink> = Arc::new(Terminal::new(total, gate.clone(), verbosity)?);
     // A result that Hive never got stays out of the record, so that `--resume` runs it again.
     let sinks = hive.into_iter().chain([recorder, terminal]).collect();
-    let evidence = Evidence::in_results(&places.results);
+    let evidence = Evidence::in_results(&paths.results);
     let parts = Parts {
         config: config.clone(),
         launcher: launcher.clone(),
@@ -119,7 +116,7 @@ pub async fn execute(
         Err(refusal) if Exit::of(&refusal) == Exit::Usage => return Err(refusal),
         ended => ended.and_then(|ending| shut_down.map(|()| ending)),
     };
-    let reviewed = report(&ended, gate, output, &places, began);
+    let reviewed = report(&ended, gate, output, &paths, began);
     ended?;
     let review = reviewed?;
     let new_red =
@@ -159,7 +156,7 @@ mod tests {
         tokio::spawn(axum::serve(listener, hive).into_future());
 
         let source = Source::hive(&url).await.unwrap();
-        let error = concluding(&source, async { panic!("on purpose") }).await.unwrap_err();
+        let error = with_suite_ended(&source, async { panic!("on purpose") }).await.unwrap_err();
         assert_eq!(Exit::of(&error), Exit::Internal);
         let requests = requests.lock().unwrap();
         let [.., opened, ended, closed] = &requests[..] else { panic!("{requests:?}") };

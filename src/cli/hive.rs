@@ -7,20 +7,18 @@ use serde_json::Value;
 use std::{ffi::OsString, sync::Arc};
 use tokio::sync::OnceCell;
 
-use crate::{
-    client::hive::{
-        api::{self, Api},
-        suite::Suite,
-    },
-    report::hive::suite_description,
-    run::rerun::HiveJob,
-    sync::options::Options,
-    util::{
-        console::{complain, print},
-        environment::variable,
-        exit::{INCOMPLETE, usage},
-        text::{Excerpt, shell_command},
-    },
+use crate::client::hive::{
+    api::{self, Api},
+    suite::Suite,
+};
+use crate::report::hive::suite_description;
+use crate::run::rerun::HiveJob;
+use crate::sync::options::Options;
+use crate::util::{
+    console::{print, print_error},
+    environment::variable,
+    exit::{INCOMPLETE, usage},
+    text::{Excerpt, shell_command},
 };
 
 pub const HIVE_VARIABLE: &str = "HIVE_SIMULATOR";
@@ -56,9 +54,9 @@ pub fn named_in(args: &[OsString]) -> Option<String> {
 impl Hive {
     pub async fn reach(url: &str) -> Result<Hive> {
         let api = Api::new(url).context("--hive-simulator or HIVE_SIMULATOR").map_err(usage)?;
-        let info = match api::send_patiently(|| api.request(Method::GET, &[&"hive"])).await {
+        let info = match api::send_with_retries(|| api.request(Method::GET, &[&"hive"])).await {
             // Older versions of Hive lack this request.
-            Err(refused) if !refused.may_pass() => HiveInfo::default(),
+            Err(refused) if !refused.is_transient() => HiveInfo::default(),
             info => info.map_err(|why| {
                 usage(format!("cannot reach Hive at {}: {why}\nStart it in dev mode with: ./hive --dev --client go-ethereum", api.origin()))
             })?,
@@ -113,7 +111,7 @@ impl Hive {
 
     async fn report_incomplete(&self, why: &str) -> Result<()> {
         let line = format!("FAILED {INCOMPLETE} - {}", why.lines().next().unwrap_or_default());
-        print(&line).unwrap_or_else(|_| complain(&line));
+        print(&line).unwrap_or_else(|_| print_error(&line));
         let suite = self.suite(&Options::default()).await?;
         let description = "Stands for a run that is not green for a reason that no test shows.";
         suite.end_test(suite.open_test(INCOMPLETE, description).await?, false, why).await

@@ -4,20 +4,18 @@ use anyhow::Result;
 use std::sync::Arc;
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::{
-    client::launch::Client,
-    corpus::{self, entry::LeftOut, input::Fixtures},
-    report::record::{self, Corpus, Header, Selected},
-    run::{
-        Config,
-        gate::Gate,
-        plan::{
-            Test,
-            schedule::{self, Shard, Unit},
-        },
+use crate::client::launch::Client;
+use crate::corpus::{self, entry::LeftOut, input::Fixtures};
+use crate::report::record::{self, Corpus, Header, Selected};
+use crate::run::{
+    Config,
+    gate::Gate,
+    plan::{
+        Test,
+        schedule::{self, Shard, Unit},
     },
-    util::file::binary_digest,
 };
+use crate::util::file::binary_digest;
 
 /// Selected tests, and how to run them.
 pub struct Job {
@@ -49,7 +47,8 @@ impl Job {
             filters: self.filters.clone(),
         };
         let release = self.fixtures.as_ref().and_then(|fixtures| fixtures.release.clone());
-        let fixtures = Corpus { input: self.input.clone(), release, hash: corpus::digest(&tests)? };
+        let hash = corpus::digest(tests.iter().map(|test| &*test.entry))?;
+        let fixtures = Corpus { input: self.input.clone(), release, hash };
         let tests = self.shard.take(tests);
         let binary = binary_digest(&std::env::current_exe()?)?;
         let header = Header {
@@ -58,7 +57,7 @@ impl Job {
             started: chrono::Utc::now(),
             clients: self.clients.clone(),
             fixtures,
-            options: self.config.options.clone(),
+            options: self.config.sync.options.clone(),
             selection,
             shard: self.shard,
             planned: tests.len(),
@@ -71,7 +70,7 @@ impl Job {
         if self.keeps_order {
             return tests.chunk_by(|a, b| a.client == b.client).map(<[Test]>::to_vec).collect();
         }
-        let Config { workers, options, .. } = &self.config;
-        schedule::units(tests, *workers, !options.wirex_no_sort_by_chain_length)
+        let Config { workers, sync, .. } = &self.config;
+        schedule::units(tests, *workers, !sync.options.wirex_no_sort_by_chain_length)
     }
 }

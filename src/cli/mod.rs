@@ -4,6 +4,7 @@ mod args;
 mod execute;
 mod gate;
 mod hive;
+mod input;
 mod job;
 mod opening;
 mod output;
@@ -16,17 +17,13 @@ mod source;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, error::ErrorKind};
 use std::ffi::OsString;
-use tokio_util::sync::CancellationToken;
 
 use self::args::{Cli, Command};
-use crate::{
-    client::launch::docker,
-    corpus::input,
-    fill,
-    util::{
-        console::{complain, print},
-        exit::{Exit, unless_interrupted, usage},
-    },
+use crate::client::launch::docker;
+use crate::fill;
+use crate::util::{
+    console::{print, print_error},
+    exit::{Exit, usage},
 };
 
 /// Runs the command that `args` give, the program's name first.
@@ -42,7 +39,7 @@ pub fn main(args: impl Iterator<Item = OsString>) -> Exit {
 }
 
 fn fail(why: &anyhow::Error) -> Exit {
-    complain(&format!("wirex: {why:#}"));
+    print_error(&format!("wirex: {why:#}"));
     Exit::of(why)
 }
 
@@ -65,11 +62,11 @@ async fn dispatch(args: Vec<OsString>) -> Result<Exit> {
     };
     match command {
         Command::Run(args) => return run::run(*args, &signals::watch()?).await,
-        Command::Repro(args) => return repro::repro(*args, &signals::watch()?).await,
+        Command::Repro(given) => return repro::repro(&given, &args, &signals::watch()?).await,
         Command::Report(args) => return report::report(&args),
         Command::Fill(args) => print(&fill::fill(&args).map_err(usage)?.to_string())?,
         Command::Cache(args) => {
-            print(&resolve(&args, &signals::watch()?).await?.root.to_string_lossy())?
+            print(&input::resolve(&args, &signals::watch()?).await?.root.to_string_lossy())?
         }
         Command::Clean { force } => {
             docker::clean(force, &mut std::io::stdout()).await.map_err(usage)?
@@ -93,12 +90,4 @@ async fn refuse(error: &clap::Error, args: &[OsString]) -> Result<Exit> {
         hive::Hive::reach(&url).await?.conclude(Some(error.to_string().trim())).await?;
     }
     Ok(Exit::Usage)
-}
-
-async fn resolve(args: &args::InputArgs, interrupt: &CancellationToken) -> Result<input::Fixtures> {
-    let resolving = input::resolve(&args.input, args.cache_folder.as_deref(), &args.format);
-    unless_interrupted(interrupt, async {
-        resolving.await.map_err(|why| usage(why.context("--input")))
-    })
-    .await
 }

@@ -2,15 +2,19 @@
 
 use std::path::Path;
 
-use super::{hive::Hive, job::Job, output::Places, source::Source};
-use crate::{
-    report::record::Header,
-    run::plan::schedule::Shard,
-    util::{environment::variable, text::counted},
-};
+use super::{hive::Hive, job::Job, output::OutputPaths, source::Source};
+use crate::report::record::Header;
+use crate::run::plan::schedule::Shard;
+use crate::util::{environment::variable, text::counted};
 
 /// `done` is how many of its tests a resumed record has already.
-pub fn text(job: &Job, header: &Header, source: &Source, places: &Places, done: usize) -> String {
+pub fn text(
+    job: &Job,
+    header: &Header,
+    source: &Source,
+    paths: &OutputPaths,
+    done: usize,
+) -> String {
     let options = &header.options;
     let mut lines = vec![format!("WireX {}", header.wirex), format!("Fixtures: {}", job.input)];
     lines.extend(header.fixtures.release.iter().map(|release| format!("Release: {release}")));
@@ -37,8 +41,8 @@ pub fn text(job: &Job, header: &Header, source: &Source, places: &Places, done: 
             .map(|name| format!("{name} is set, and has no effect on WireX")),
     );
     lines.extend([
-        format!("Log file: {}", places.log.display()),
-        format!("Results: {}", places.results.display()),
+        format!("Log file: {}", paths.log.display()),
+        format!("Results: {}", paths.results.display()),
     ]);
     let shard = if header.shard == Shard::WHOLE {
         String::new()

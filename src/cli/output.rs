@@ -1,6 +1,7 @@
 //! A run's log, folders and final reports.
 
 use anyhow::{Context, Result};
+use clap::{ArgAction, Args};
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
@@ -8,34 +9,63 @@ use std::{
 };
 use tracing::level_filters::LevelFilter;
 
-use super::args::OutputArgs;
-use crate::{
-    report::{
-        html, junit,
-        record::Header,
-        review::Review,
-        summary,
-        terminal::{self, Verbosity, say},
-        write_file,
-    },
-    run::{Ending, gate::Gate},
-    util::{
-        exit::{Exit, usage},
-        logging,
-        text::counted,
-    },
+use crate::report::{
+    html, junit,
+    record::Header,
+    review::Review,
+    summary,
+    terminal::{self, Verbosity, say},
+    write_file,
+};
+use crate::run::{Ending, gate::Gate};
+use crate::util::{
+    exit::{Exit, usage},
+    logging,
+    text::counted,
 };
 
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Results")]
+pub struct OutputArgs {
+    /// The folder for results.jsonl, evidence and report.html [default: a new one under --log-to]
+    #[arg(long, value_name = "DIR")]
+    pub results: Option<PathBuf>,
+    /// Write JUnit XML
+    #[arg(long, alias = "junit-xml", value_name = "PATH")]
+    pub junitxml: Option<PathBuf>,
+    /// Write the HTML report here, not into the results
+    #[arg(long, value_name = "PATH")]
+    pub html: Option<PathBuf>,
+    /// Write no HTML report
+    #[arg(long)]
+    pub no_html: bool,
+    /// Print and record the time of each test's phases
+    #[arg(long)]
+    pub timing_data: bool,
+    /// The folder for the log file
+    #[arg(long, value_name = "DIR", default_value = "./logs")]
+    pub log_to: PathBuf,
+    /// DEBUG (with every peer transcript), INFO, WARNING, ERROR, CRITICAL or 0 to 50
+    #[arg(long, alias = "eestloglevel", value_name = "LEVEL", default_value = "INFO", value_parser = logging::parse_level)]
+    pub eest_log_level: LevelFilter,
+    /// Print every test, and the log
+    #[arg(short, long, action = ArgAction::Count)]
+    pub verbose: u8,
+    /// Print only failing names and the summary
+    #[arg(short, long, action = ArgAction::Count)]
+    pub quiet: u8,
+}
+
 /// Where a run writes.
-pub struct Places {
+pub struct OutputPaths {
     pub log: PathBuf,
     pub results: PathBuf,
     pub html: Option<PathBuf>,
 }
 
-impl Places {
+impl OutputPaths {
     /// Makes the folders now, so that a bad path is not found out after hours.
-    pub fn create(output: &OutputArgs, header: &Header) -> Result<Places> {
+    pub fn create(output: &OutputArgs, header: &Header) -> Result<OutputPaths> {
         make_folder("--log-to", &output.log_to)?;
         let stem = format!("consume-wirex-{}", header.started.format("%Y%m%d-%H%M%S"));
         let results = std::path::absolute(match &output.results {
@@ -50,7 +80,7 @@ impl Places {
         prepare_reports(output.junitxml.as_deref(), output.html.as_deref())?;
         let html = (!output.no_html)
             .then(|| output.html.clone().unwrap_or_else(|| results.join("report.html")));
-        Ok(Places { log: output.log_to.join(format!("{stem}-main.log")), results, html })
+        Ok(OutputPaths { log: output.log_to.join(format!("{stem}-main.log")), results, html })
     }
 }
 
@@ -88,21 +118,21 @@ pub fn report(
     ended: &Result<Ending>,
     gate: &Arc<Gate>,
     output: &OutputArgs,
-    places: &Places,
+    paths: &OutputPaths,
     began: Instant,
 ) -> Result<Review> {
-    let mut review = Review::of(std::slice::from_ref(&places.results), gate.clone())?;
-    review.was_told_to_stop = ended.as_ref().is_ok_and(|ending| ending.wound_down.is_some());
+    let mut review = Review::of(std::slice::from_ref(&paths.results), gate.clone())?;
+    review.was_told_to_stop = ended.as_ref().is_ok_and(|ending| ending.stopped_early.is_some());
     let has_gaps = !review.gaps.is_empty();
     review.gaps.extend(ended.as_ref().map_or_else(
         |why| Some(format!("{why:#}")),
-        |ending| ending.wound_down.clone().filter(|_| has_gaps),
+        |ending| ending.stopped_early.clone().filter(|_| has_gaps),
     ));
     let junit = output
         .junitxml
         .iter()
         .try_for_each(|path| write_file(path, |out| junit::write(out, &review)));
-    let html = places
+    let html = paths
         .html
         .iter()
         .try_for_each(|path| write_file(path, |out| html::write(out, &review, None, path)));
@@ -110,9 +140,9 @@ pub fn report(
 
     let mut lines = summary::details(&review, None);
     lines.extend((review.exit() == Exit::NothingRan).then(|| "Nothing was tested.".into()));
-    lines.push(format!("Log file: {}", places.log.display()));
-    lines.push(places.html.as_ref().map_or_else(
-        || format!("Results: {}", places.results.display()),
+    lines.push(format!("Log file: {}", paths.log.display()));
+    lines.push(paths.html.as_ref().map_or_else(
+        || format!("Results: {}", paths.results.display()),
         |path| format!("Report: {}", path.display()),
     ));
     let starts = ended.as_ref().map_or(String::new(), |ending| {

@@ -5,12 +5,10 @@ use std::path::PathBuf;
 use walkdir::WalkDir;
 
 use super::{args::ReportArgs, gate, output};
-use crate::{
-    report::{changes, html, junit, record, review::Review, summary, write_file},
-    util::{
-        console::print,
-        exit::{Exit, usage},
-    },
+use crate::report::{changes, html, junit, record, review::Review, summary, write_file};
+use crate::util::{
+    console::print,
+    exit::{Exit, usage},
 };
 
 pub fn report(args: &ReportArgs) -> Result<Exit> {

@@ -1,33 +1,44 @@
 //! `wirex repro`: the tests of one evidence folder, in their order, on one client.
 
-use anyhow::{Result, ensure};
-use std::sync::Arc;
+use anyhow::{Result, bail, ensure};
+use clap::Parser;
+use std::{ffi::OsString, sync::Arc};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    args::ReproArgs,
+    args::{Cli, Command, ReproArgs},
     execute::{self, Finished},
     job::Job,
     source::Source,
 };
-use crate::{
-    client::launch::Client,
-    corpus::{Listing, entry::LeftOut},
-    run::{
-        Config,
-        evidence::{self, Manifest},
-        plan::{Test, schedule::Shard},
-    },
-    sync::options::Seconds,
-    util::exit::{Exit, unless_interrupted, usage},
+use crate::client::launch::Client;
+use crate::corpus::{Listing, entry::LeftOut};
+use crate::run::{
+    Config,
+    evidence::{self, Manifest},
+    plan::{Test, schedule::Shard},
 };
+use crate::sync::{node::Settings, options::Seconds};
+use crate::util::exit::{Exit, unless_interrupted, usage};
 
-pub async fn repro(args: ReproArgs, interrupt: &CancellationToken) -> Result<Exit> {
+/// `words` is the whole command line, which gave `args`.
+pub async fn repro(
+    args: &ReproArgs,
+    words: &[OsString],
+    interrupt: &CancellationToken,
+) -> Result<Exit> {
     let manifest = Manifest::read(&args.evidence_dir).map_err(usage)?;
+    // The failed run's options go first, so that every option that the user gives wins.
+    let (command, given) = words.split_at(2);
+    let stored: Vec<OsString> = manifest.options.to_args().into_iter().map(Into::into).collect();
+    let Command::Repro(args) = Cli::try_parse_from([command, &stored, given].concat())?.command
+    else {
+        bail!("the command line no longer says `repro`")
+    };
     let attach_in = args.attach.then_some(&*args.output.log_to);
     let source =
         unless_interrupted(interrupt, Source::choose(&args.source, attach_in, true)).await?;
-    execute::concluding(&source, repro_on(&source, &args, manifest, interrupt)).await
+    execute::with_suite_ended(&source, repro_on(&source, &args, manifest, interrupt)).await
 }
 
 async fn repro_on(
@@ -36,7 +47,7 @@ async fn repro_on(
     manifest: Manifest,
     interrupt: &CancellationToken,
 ) -> Result<Finished> {
-    let mut options = manifest.options.overridden_by(&args.options)?;
+    let mut options = args.options.clone();
     if args.attach {
         (options.wirex_sync_timeout, options.wirex_verdict_grace) =
             (Seconds::FOREVER, Seconds::ZERO);
@@ -56,7 +67,7 @@ async fn repro_on(
     let test = |(index, (client, entry)): (_, (&Client, &Arc<_>))| Test {
         entry: Arc::clone(entry),
         client: client.name.as_str().into(),
-        bal: manifest.bal,
+        variant: manifest.variant,
         index,
     };
     let job = Job {
@@ -69,12 +80,11 @@ async fn repro_on(
         input: root.to_string_lossy().into(),
         fixtures: None,
         config: Config {
-            options,
+            sync: Arc::new(Settings { options, is_attached: args.attach }),
             workers: 1,
             start_ahead: false,
             timing_data: args.output.timing_data,
             max_red: None,
-            is_attached: args.attach,
         },
         gate: Arc::default(),
         resume: false,

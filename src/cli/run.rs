@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use std::{
     io::{BufWriter, Write},
     path::Path,
+    sync::Arc,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -11,27 +12,25 @@ use super::{
     args::{self, RunArgs, SelectArgs},
     execute::{self, Finished},
     gate,
+    input::resolve,
     job::Job,
-    resolve,
     source::Source,
 };
-use crate::{
-    client::setup::SYNC_LOOP_VARIABLE,
-    corpus::{Listing, entry::LeftOut, fixture::Format, input::Fixtures},
-    run::{
-        Config,
-        plan::{
-            Test,
-            schedule::Shard,
-            select::{Limit, Pattern, Selection},
-        },
+use crate::client::setup::SYNC_LOOP_VARIABLE;
+use crate::corpus::{Listing, entry::LeftOut, fixture::Format, input::Fixtures};
+use crate::run::{
+    Config,
+    plan::{
+        Test,
+        schedule::Shard,
+        select::{Limit, Pattern, Selection},
     },
-    sync::options::Options,
-    util::{
-        environment::variable,
-        exit::{Exit, unless_interrupted, usage},
-        text::one_line,
-    },
+};
+use crate::sync::{node::Settings, options::Options};
+use crate::util::{
+    environment::variable,
+    exit::{Exit, unless_interrupted, usage},
+    text::one_line,
 };
 
 pub async fn run(args: RunArgs, interrupt: &CancellationToken) -> Result<Exit> {
@@ -40,7 +39,7 @@ pub async fn run(args: RunArgs, interrupt: &CancellationToken) -> Result<Exit> {
         Source::choose(&args.source, None, !args.select.collect_only),
     )
     .await?;
-    execute::concluding(&source, run_on(&source, &args, interrupt)).await
+    execute::with_suite_ended(&source, run_on(&source, &args, interrupt)).await
 }
 
 async fn run_on(
@@ -64,7 +63,7 @@ async fn run_on(
     let collect_only = limit.collect_only || args.select.collect_only;
     let selection = Selection {
         clients: clients.iter().map(|client| client.name.as_str().into()).collect(),
-        bals: options.wirex_bals,
+        options: options.clone(),
         pattern: limit.pattern,
         keywords: args.select.keywords.clone().map(|(_, expression)| expression),
         markers: args.select.markers.clone().map(|(_, expression)| expression),
@@ -95,8 +94,7 @@ async fn run_on(
         } else {
             Some(schedule.maxfail).filter(|&count| count > 0)
         },
-        is_attached: false,
-        options,
+        sync: Arc::new(Settings { options, is_attached: false }),
     };
     let job = Job {
         tests,

@@ -4,7 +4,7 @@ use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::util::{console::complain, exit::Exit};
+use crate::util::{console::print_error, exit::Exit};
 
 /// Returns a token that the first signal cancels.
 pub fn watch() -> Result<CancellationToken> {
@@ -22,7 +22,7 @@ pub fn watch() -> Result<CancellationToken> {
         runtime.block_on(next());
         first.cancel();
         std::thread::spawn(|| {
-            complain("wirex: stopping clients and writing reports; a second signal ends at once")
+            print_error("wirex: stopping clients and writing reports; a second signal ends at once")
         });
         runtime.block_on(next());
         std::process::exit(Exit::Interrupted as i32);

@@ -1,23 +1,25 @@
 //! Choosing where clients come from.
 
 use anyhow::Result;
-use std::{path::Path, sync::Arc};
-
-use super::{
-    args::SourceArgs,
-    hive::{HIVE_VARIABLE, Hive},
+use clap::Args;
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
 };
-use crate::{
-    client::launch::{
+
+use super::hive::{HIVE_VARIABLE, Hive};
+use crate::client::{
+    launch::{
         Client, Launcher, docker,
         hive::{HiveLauncher, offered},
-        local::{GETH, Local, attach::Attach},
+        local::{Local, attach::Attach},
     },
-    report::hive::HiveReport,
-    run::{event::Sink, rerun::Rerun},
-    sync::options::Options,
-    util::{environment::variable, exit::usage},
+    profile::geth,
 };
+use crate::report::hive::HiveReport;
+use crate::run::{event::Sink, rerun::Rerun};
+use crate::sync::options::Options;
+use crate::util::{environment::variable, exit::usage};
 
 const DEFAULT_NAME: &str = "client";
 const NO_SOURCE: &str = "no source of clients. Give one of:
@@ -26,6 +28,37 @@ const NO_SOURCE: &str = "no source of clients. Give one of:
   --client-image IMAGE               a Hive client image, on Docker
   --hive-simulator URL               Hive's clients; HIVE_SIMULATOR does the same
   --attach                           a client that you start (wirex repro only)";
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Clients", group = clap::ArgGroup::new("source"))]
+pub struct SourceArgs {
+    /// Every eth1 client of this Hive [default: HIVE_SIMULATOR]
+    #[arg(long, value_name = "URL", group = "source")]
+    pub hive_simulator: Option<String>,
+    /// A local geth process
+    #[arg(long, value_name = "geth", value_parser = geth, group = "source")]
+    pub client: Option<String>,
+    /// The binary for --client [default: geth on PATH]
+    #[arg(long, value_name = "PATH", requires = "client")]
+    pub client_bin: Option<PathBuf>,
+    /// Any local client, started by `sh -c` with the WIREX_* and HIVE_* variables
+    #[arg(long, value_name = "COMMAND", group = "source")]
+    pub client_cmd: Option<String>,
+    /// A Hive client image, run straight on Docker
+    #[arg(long, value_name = "IMAGE", group = "source")]
+    pub client_image: Option<String>,
+    /// The client's name in test names
+    #[arg(long, value_name = "NAME", conflicts_with = "hive_simulator", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub client_name: Option<String>,
+}
+
+/// Hive's `--client` takes any name, and a tip to run geth instead would test the wrong client.
+fn geth(name: &str) -> Result<String, &'static str> {
+    let is_geth = geth::PROFILE.names.iter().any(|known| known.eq_ignore_ascii_case(name));
+    is_geth.then(|| "geth".into()).ok_or(
+        "only geth is started by name; run another client with --client-image IMAGE, --client-cmd COMMAND or --hive-simulator URL",
+    )
+}
 
 /// A source of clients, with the command-line words that choose it.
 pub enum Source {
@@ -47,7 +80,7 @@ impl Source {
         } else if args.client.is_some() && needs_binary {
             Arc::new(Local::geth(binary, name).map_err(usage)?)
         } else if args.client.is_some() {
-            Arc::new(Local::command("", name.unwrap_or(GETH)))
+            Arc::new(Local::command("", name.unwrap_or(geth::NAME)))
         } else if let Some(command) = &args.client_cmd {
             Arc::new(Local::command(command, name.unwrap_or(DEFAULT_NAME)))
         } else if let Some(image) = &args.client_image {

@@ -2,5 +2,6 @@
 
 pub mod hive;
 pub mod launch;
+pub(crate) mod profile;
 pub mod rpc;
 pub mod setup;

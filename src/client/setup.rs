@@ -5,12 +5,10 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 use std::{collections::BTreeMap, sync::Arc};
 
-use crate::{
-    corpus::fixture::genesis::{Account, Genesis},
-    eth::{
-        fork::{Fork, Network, Switch},
-        header::SealedHeader,
-    },
+use crate::corpus::fixture::genesis::{Account, Genesis};
+use crate::eth::{
+    fork::{Fork, Network, Switch},
+    header::SealedHeader,
 };
 
 /// The chain and network ID of every client, whatever its group file says.

@@ -6,16 +6,17 @@ use std::collections::BTreeMap;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::{in_parallel, load};
-use crate::{corpus::entry::Entry, run::plan::Test, util::file::read_whole};
+use crate::corpus::entry::Entry;
+use crate::util::file::read_whole;
 
 /// A hash of all that the tests read, which tells two corpora apart however they were edited.
-pub fn digest(tests: &[Test]) -> Result<String> {
+pub fn digest<'a>(entries: impl Iterator<Item = &'a Entry>) -> Result<String> {
     let mut hash = Xxh3::new();
     let mut groups = BTreeMap::new();
-    for test in tests {
-        if let Some(found) = test.entry.found() {
+    for entry in entries {
+        if let Some(found) = entry.found() {
             hash.update(&found.digest.to_be_bytes());
-            groups.entry(&found.outline.group).or_insert(&test.entry);
+            groups.entry(&found.outline.group).or_insert(entry);
         }
     }
     // A group file that cannot be read is reported by its tests.

@@ -9,13 +9,11 @@ use std::{
 };
 
 use super::{Listing, stream::Stream};
-use crate::{
-    corpus::{
-        entry::{Entry, Reading},
-        fixture::Format,
-    },
-    util::file::open,
+use crate::corpus::{
+    entry::{Entry, Reading},
+    fixture::Format,
 };
+use crate::util::file::open;
 
 #[derive(Deserialize)]
 struct IndexEntry {

@@ -10,14 +10,12 @@ use std::{
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{files::fixture_files, in_parallel, index, scan};
-use crate::{
-    corpus::{
-        chain::PathRules,
-        entry::{Entry, LeftOut, Reading, UNREADABLE},
-        fixture::{Format, INDEX_PATH},
-    },
-    util::file::open,
+use crate::corpus::{
+    chain::PathRules,
+    entry::{Entry, LeftOut, Reading, UNREADABLE},
+    fixture::{Format, INDEX_PATH},
 };
+use crate::util::file::open;
 
 /// The fixtures of the formats that run.
 #[derive(Debug, Default)]
@@ -62,7 +60,7 @@ impl Listing {
 
     pub(super) fn may_run(&self, format: Format) -> bool {
         if self.formats.is_empty() {
-            self.best.is_none_or(|best| format <= best)
+            Format::default_among(self.best.into_iter().chain([format])) == Some(format)
         } else {
             self.formats.contains(&format)
         }

@@ -8,13 +8,11 @@ use std::{
 };
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{
-    corpus::{
-        entry::{Entry, Found, Reading},
-        fixture::{Fixture, Format, GROUPS_FOLDER, engine, genesis::Genesis, rlp_blocks},
-    },
-    util::file::{open, read_whole},
+use crate::corpus::{
+    entry::{Entry, Found, Reading},
+    fixture::{Fixture, Format, GROUPS_FOLDER, engine, genesis::Genesis, rlp_blocks},
 };
+use crate::util::file::{open, read_whole};
 
 /// Parses a fixture of any format.
 pub fn parse(json: &Bytes, format: Format) -> Result<Fixture> {

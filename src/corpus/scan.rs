@@ -89,8 +89,5 @@ pub fn scan(
 fn own_clients(text: &[u8], format: Format, rules: PathRules) -> u32 {
     let paths = load::parse(&text.to_vec().into(), format)
         .and_then(|fixture| chain::paths(&fixture, rules));
-    match paths.map_or(0, |paths| paths.iter().flatten().count()) {
-        0 | 1 => 0,
-        targets => u32::try_from(targets).unwrap_or(u32::MAX),
-    }
+    paths.map_or(0, |paths| chain::own_clients(&paths))
 }

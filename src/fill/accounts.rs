@@ -11,10 +11,8 @@ use super::{
     signer::Signer,
     system_contracts::SYSTEM_CONTRACTS,
 };
-use crate::{
-    corpus::fixture::genesis::{Account, Alloc},
-    eth::{fork::Network, header::Quantity},
-};
+use crate::corpus::fixture::genesis::{Account, Alloc};
+use crate::eth::{fork::Network, header::Quantity};
 
 /// The default coinbase, as in upstream's fixtures.
 pub const MINER: Address = address!("2adc25665018aa1fe0e6bc666dac8fc2697ff9ba");
@@ -24,37 +22,37 @@ const FUNDED: [&str; 3] = [DEFAULT_SENDER, "bob", "carol"];
 const DEFAULT_ETHER: u64 = 1000;
 
 #[derive(Clone, Copy)]
-enum Entry {
+enum Named {
     Keyed(Signer),
     Keyless(Address),
     Deployed(Address),
 }
 
-impl Entry {
+impl Named {
     fn address(self) -> Address {
         match self {
-            Entry::Keyed(Signer { address, .. })
-            | Entry::Keyless(address)
-            | Entry::Deployed(address) => address,
+            Named::Keyed(Signer { address, .. })
+            | Named::Keyless(address)
+            | Named::Deployed(address) => address,
         }
     }
 }
 
 /// Accounts by name.
-pub struct Accounts(BTreeMap<String, Entry>);
+pub struct Accounts(BTreeMap<String, Named>);
 
 impl Accounts {
     /// The built-in and the declared accounts, and the genesis state that they make.
     pub fn declare(scenario: &Scenario, network: Network) -> Result<(Accounts, Alloc), Mistake> {
-        let mut names = BTreeMap::from([("miner".to_owned(), Entry::Keyless(MINER))]);
+        let mut names = BTreeMap::from([("miner".to_owned(), Named::Keyless(MINER))]);
         let mut alloc = Alloc::new();
         for name in FUNDED {
             let signer = Signer::named(name);
-            names.insert(name.into(), Entry::Keyed(signer));
+            names.insert(name.into(), Named::Keyed(signer));
             alloc.insert(signer.address, first_state(&AccountSpec::default()));
         }
         for contract in SYSTEM_CONTRACTS.iter().filter(|it| network.last.includes(it.since)) {
-            names.insert(contract.name.into(), Entry::Keyless(contract.address));
+            names.insert(contract.name.into(), Named::Keyless(contract.address));
             let code = Bytes::from_static(contract.code);
             alloc.insert(contract.address, Account { nonce: 1.into(), code, ..Account::default() });
         }
@@ -66,10 +64,10 @@ impl Accounts {
                 "`{name:.80}` is not a name; choose a word, and put this under its `address`"
             );
             let entry = match &spec.value.address {
-                Some(bytes) => Entry::Keyless(Address::try_from(&bytes.0[..]).map_err(|_| {
+                Some(bytes) => Named::Keyless(Address::try_from(&bytes.0[..]).map_err(|_| {
                     Mistake::at(spec, "the address is not 20 bytes long; write 40 hex digits")
                 })?),
-                None => names.get(name).copied().unwrap_or(Entry::Keyed(Signer::named(name))),
+                None => names.get(name).copied().unwrap_or(Named::Keyed(Signer::named(name))),
             };
             if let Some(other) = declared.insert(entry.address(), name) {
                 let message = format!("`{name}` has the address of `{other}`; keep one of them");
@@ -86,9 +84,9 @@ impl Accounts {
     /// Names the contract that a transaction creates. A later creation may take the name over.
     pub fn deployed(&mut self, name: &Spanned<Name>, address: Address) -> Result<(), Mistake> {
         let Name(text) = &name.value;
-        let earlier = self.0.insert(text.clone(), Entry::Deployed(address));
+        let earlier = self.0.insert(text.clone(), Named::Deployed(address));
         require!(
-            matches!(earlier, None | Some(Entry::Deployed(_))) && !text.starts_with("0x"),
+            matches!(earlier, None | Some(Named::Deployed(_))) && !text.starts_with("0x"),
             name,
             "`{text:.80}` is an account already; give the new contract a name of its own"
         );
@@ -105,12 +103,12 @@ impl Accounts {
             let hint = || format!("`{name:.80}` is not an address; write 40 hex digits");
             return name.parse().map_err(|_| Mistake::at(place, hint()));
         }
-        self.entry(name, place).map(Entry::address)
+        self.entry(name, place).map(Named::address)
     }
 
     pub fn signer<T>(&self, name: &str, place: &Spanned<T>) -> Result<Signer, Mistake> {
         match self.entry(name, place)? {
-            Entry::Keyed(signer) => Ok(signer),
+            Named::Keyed(signer) => Ok(signer),
             _ => Err(Mistake::at(
                 place,
                 format!("`{name}` has no key; sign with an account declared without `address`"),
@@ -118,7 +116,7 @@ impl Accounts {
         }
     }
 
-    fn entry<T>(&self, name: &str, place: &Spanned<T>) -> Result<Entry, Mistake> {
+    fn entry<T>(&self, name: &str, place: &Spanned<T>) -> Result<Named, Mistake> {
         self.0.get(name).copied().ok_or_else(|| {
             let known: Vec<_> = self.0.keys().map(String::as_str).collect();
             let known = known.join(", ");

@@ -29,7 +29,7 @@ enum Presence {
 }
 
 #[derive(Default, RlpEncodable, RlpDecodable)]
-struct Entry {
+struct AccountChanges {
     address: Address,
     storage_writes: Vec<SlotWrites>,
     storage_reads: Vec<U256>,
@@ -56,14 +56,14 @@ struct CodeWrite {
     code: Bytes,
 }
 
-fn decode(bal: &[u8]) -> Result<Vec<Entry>> {
+fn decode(bal: &[u8]) -> Result<Vec<AccountChanges>> {
     alloy_rlp::decode_exact(bal).context("cannot read the transition tool's block access list")
 }
 
 /// The least gas limit that a block with this list may have.
 pub fn min_gas_limit(bal: &[u8]) -> Result<u64> {
     const GAS_PER_ITEM: u64 = 2000;
-    let items = |entry: &Entry| 1 + entry.storage_writes.len() + entry.storage_reads.len();
+    let items = |entry: &AccountChanges| 1 + entry.storage_writes.len() + entry.storage_reads.len();
     Ok(decode(bal)?.iter().map(items).sum::<usize>() as u64 * GAS_PER_ITEM)
 }
 
@@ -75,7 +75,7 @@ impl BalChange {
         match (self.entry, place) {
             (Some(_), _) if sets_values => bail!("`entry` stands alone; remove it or the values"),
             (Some(Presence::Added), Err(at)) => {
-                entries.insert(at, Entry { address, ..Entry::default() });
+                entries.insert(at, AccountChanges { address, ..AccountChanges::default() });
             }
             (Some(Presence::Added), Ok(_)) => {
                 bail!("the list has this account already; add one that the block does not touch")
@@ -87,7 +87,7 @@ impl BalChange {
         Ok(alloy_rlp::encode(entries).into())
     }
 
-    fn set_values(&self, entry: &mut Entry) -> Result<()> {
+    fn set_values(&self, entry: &mut AccountChanges) -> Result<()> {
         let set_last = |last: Option<&mut Write>, value: Number, what: &str| {
             last.map(|write| write.value = value.0).with_context(|| {
                 format!("the block does not write this {what}; change a value that it writes")

@@ -18,12 +18,10 @@ use super::{
     t8n::{Rejection, Tool},
     tree::{Leaf, Node, Tip, Tree},
 };
-use crate::{
-    corpus::fixture::engine::Withdrawal,
-    eth::{
-        fork::{Feature, Fork, Network},
-        header::Header,
-    },
+use crate::corpus::fixture::engine::Withdrawal;
+use crate::eth::{
+    fork::{Feature, Fork, Network},
+    header::Header,
 };
 
 const MAX_CHAIN_BYTES: usize = 32 << 20;

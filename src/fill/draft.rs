@@ -11,14 +11,12 @@ use super::{
     t8n::{Input, Tool},
     transaction::Signed,
 };
-use crate::{
-    corpus::fixture::{engine::Withdrawal, genesis::Alloc},
-    eth::{
-        block::{Block, encode_body},
-        fork::{Feature, Fork},
-        header::{Header, Quantity, SealedHeader, requests_hash},
-        rlp,
-    },
+use crate::corpus::fixture::{engine::Withdrawal, genesis::Alloc};
+use crate::eth::{
+    block::{Block, encode_body},
+    fork::{Feature, Fork},
+    header::{Header, Quantity, SealedHeader, requests_hash},
+    rlp,
 };
 
 /// Seconds from a block to the next, unless a scenario says otherwise.

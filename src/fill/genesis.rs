@@ -4,12 +4,10 @@ use super::{
     mistake::{Mistake, require},
     scenario::GenesisSpec,
 };
-use crate::{
-    corpus::fixture::genesis::{Alloc, Genesis, state_root},
-    eth::{
-        fork::{Fork, Network},
-        header::Header,
-    },
+use crate::corpus::fixture::genesis::{Alloc, Genesis, state_root};
+use crate::eth::{
+    fork::{Fork, Network},
+    header::Header,
 };
 
 pub const MIN_GAS_LIMIT: u64 = 5000;

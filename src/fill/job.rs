@@ -8,7 +8,8 @@ use super::{
     builder::build, layout::Test, mistake::Mistake, render, scenario::Scenario, source::Source,
     t8n::Tool, target::targets,
 };
-use crate::{corpus::fixture::Format, eth::fork::Network};
+use crate::corpus::fixture::Format;
+use crate::eth::fork::Network;
 
 pub struct Job<'a> {
     source: &'a Source,

@@ -7,10 +7,8 @@ use std::{
     fmt::Display,
 };
 
-use crate::{
-    corpus::fixture::{Format, GROUPS_FOLDER, INDEX_PATH},
-    eth::fork::Network,
-};
+use crate::corpus::fixture::{Format, GROUPS_FOLDER, INDEX_PATH};
+use crate::eth::fork::Network;
 
 /// An index must have a date, and the same input must give the same bytes. It also tells a
 /// filled tree from a release.

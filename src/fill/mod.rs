@@ -39,7 +39,8 @@ use std::{
     sync::atomic::{AtomicUsize, Ordering},
 };
 
-use crate::{corpus::fixture::Format, util::text::counted};
+use crate::corpus::fixture::Format;
+use crate::util::text::counted;
 use {job::Job, layout::Test, t8n::Tool};
 
 #[derive(Debug, Clone, clap::Args)]

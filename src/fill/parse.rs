@@ -1,7 +1,7 @@
 //! From YAML text to scenarios that are small enough to fill.
 
 use icu_normalizer::ComposingNormalizerBorrowed;
-use serde_saphyr::{MessageFormatter, UserMessageFormatter};
+use serde_saphyr::{Error, MessageFormatter, UserMessageFormatter};
 use std::borrow::Cow;
 
 use super::{
@@ -54,26 +54,27 @@ pub fn composed(text: &str) -> Cow<'_, str> {
     ComposingNormalizerBorrowed::new_nfc().normalize(text)
 }
 
-fn explain(error: &serde_saphyr::Error, text: &str) -> Mistake {
+fn explain(error: &Error, text: &str) -> Mistake {
     let line = error.location().map_or(1, |location| location.line().max(1));
     let what = UserMessageFormatter.format_message(error.original_error());
     let on_line = text.lines().nth(line as usize - 1).unwrap_or_default();
-    let message = if error.budget_breach().is_some() {
-        format!(
+    let message = match error.original_error() {
+        _ if error.budget_breach().is_some() => format!(
             "the file is too complex; keep it to {MAX_DOCUMENTS} scenarios, {MAX_DEPTH} levels, \
-             {MAX_ALIASES} aliases and, with those expanded, {MAX_NODES} values and {} MiB of text",
+     {MAX_ALIASES} aliases and, with those expanded, {MAX_NODES} values and {} MiB of text",
             MAX_TEXT_BYTES >> 20
-        )
-    } else if on_line.contains('\u{a0}') {
-        format!("{what}; the line has a no-break space, which YAML does not take for a space")
-    } else if what.contains("; ") || what.contains("expected one of") {
-        what.into_owned()
-    } else if what.contains("found duplicate key") {
-        "a key of this mapping is written twice; letter case and units make no difference".into()
-    } else if what.contains("mapping start") {
-        "expected keys and values; write `key: value`, or `{}` for none".into()
-    } else {
-        format!("{what}; check the indentation and the keys against docs/scenarios.md")
+        ),
+        _ if on_line.contains('\u{a0}') => {
+            format!("{what}; the line has a no-break space, which YAML does not take for a space")
+        }
+        // These come with their own hint.
+        Error::Message { .. }
+        | Error::SerdeUnknownField { .. }
+        | Error::SerdeUnknownVariant { .. } => what.into_owned(),
+        Error::Unexpected { .. } => format!(
+            "{what}; write `key: value`, `{{}}` for none, or `[a, b]`, as docs/scenarios.md shows"
+        ),
+        _ => format!("{what}; check the indentation and the keys against docs/scenarios.md"),
     };
     Mistake { line, message }
 }

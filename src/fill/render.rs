@@ -10,17 +10,15 @@ use super::{
     scenario::Invalid,
     tree::{Node, Tree},
 };
-use crate::{
-    client::setup::CHAIN_ID,
-    corpus::fixture::{
-        Format,
-        engine::ExecutionPayload,
-        genesis::{Alloc, Genesis},
-    },
-    eth::{
-        fork::{Feature, Network},
-        header::Quantity,
-    },
+use crate::client::setup::CHAIN_ID;
+use crate::corpus::fixture::{
+    Format,
+    engine::ExecutionPayload,
+    genesis::{Alloc, Genesis},
+};
+use crate::eth::{
+    fork::{Feature, Network},
+    header::Quantity,
 };
 
 /// Whether a format can hold the blocks of a network.

@@ -11,11 +11,9 @@ use super::{
     scenario::{AuthorizationSpec, TransactionSpec},
     transaction::{Access, Authorization, Signed, Transaction, TransactionType},
 };
-use crate::{
-    client::setup::CHAIN_ID,
-    corpus::fixture::genesis::Alloc,
-    eth::fork::{Feature, Fork},
-};
+use crate::client::setup::CHAIN_ID;
+use crate::corpus::fixture::genesis::Alloc;
+use crate::eth::fork::{Feature, Fork};
 
 /// Enough for a small contract or a request at Amsterdam's prices for new state.
 const DEFAULT_GAS: u64 = 2_000_000;

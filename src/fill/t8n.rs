@@ -14,13 +14,11 @@ use super::{
     process::{self, Limits},
     scalar::ETHER,
 };
-use crate::{
-    client::setup::CHAIN_ID,
-    corpus::fixture::genesis::Alloc,
-    eth::{
-        fork::{Feature, Fork},
-        header::Quantity,
-    },
+use crate::client::setup::CHAIN_ID;
+use crate::corpus::fixture::genesis::Alloc;
+use crate::eth::{
+    fork::{Feature, Fork},
+    header::Quantity,
 };
 
 const LIMITS: Limits = Limits { time: Duration::from_secs(60), output_bytes: 64 << 20 };

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::signer::Signer;
-use crate::{client::setup::CHAIN_ID, eth::rlp};
+use crate::client::setup::CHAIN_ID;
+use crate::eth::rlp;
 
 /// The EIP-2718 types, in the order of their type bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]

@@ -7,10 +7,8 @@ use std::{
 };
 
 use super::{draft::Built, scenario::Invalid};
-use crate::{
-    corpus::fixture::genesis::{Alloc, Genesis},
-    eth::header::Header,
-};
+use crate::corpus::fixture::genesis::{Alloc, Genesis};
+use crate::eth::header::Header;
 
 /// How far back `BLOCKHASH` sees.
 const VISIBLE_ANCESTORS: usize = 256;

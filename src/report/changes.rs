@@ -7,7 +7,8 @@ use std::{
 };
 
 use super::review::Review;
-use crate::{report::record::Record, run::event::Outcome};
+use crate::report::record::Record;
+use crate::run::event::Outcome;
 
 /// How one test differs from the baseline.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -10,20 +10,18 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use crate::{
-    client::hive::{
-        api,
-        suite::{Suite, TestId},
-    },
-    corpus::fixture::Info,
-    run::{
-        event::{Event, Outcome, Sink, TestResult},
-        plan::Test,
-        rerun::Rerun,
-    },
-    sync::options::Options,
-    util::lock::lock,
+use crate::client::hive::{
+    api,
+    suite::{Suite, TestId},
 };
+use crate::corpus::fixture::Info;
+use crate::run::{
+    event::{Event, Outcome, Sink, TestResult},
+    plan::Test,
+    rerun::Rerun,
+};
+use crate::sync::options::Options;
+use crate::util::lock::lock;
 
 /// The suite's description.
 pub fn suite_description(options: &Options) -> String {
@@ -113,7 +111,7 @@ impl Sink for HiveReport {
                 let owner = suite.owner().await?;
                 let register =
                     || suite.request(Method::POST, owner, &[&"node", &instance, &"register", &id]);
-                api::send_patiently::<IgnoredAny>(register)
+                api::send_with_retries::<IgnoredAny>(register)
                     .await
                     .context("cannot register a client with a test in Hive")?;
             }

@@ -8,14 +8,12 @@ use std::{
 };
 
 use super::review::Review;
-use crate::{
-    client::hive::SUITE,
-    run::{
-        event::{Outcome, TestResult},
-        gate::Standing,
-    },
-    util::exit::INCOMPLETE,
+use crate::client::hive::SUITE;
+use crate::run::{
+    event::{Outcome, TestResult},
+    gate::GateStatus,
 };
+use crate::util::exit::INCOMPLETE;
 
 /// Every test has its true outcome; what the gate makes of it is a property.
 pub fn write(out: &mut dyn Write, review: &Review) -> Result<()> {
@@ -24,10 +22,10 @@ pub fn write(out: &mut dyn Write, review: &Review) -> Result<()> {
     review.each_result(|record, result| {
         let time = Duration::try_from_secs_f64(result.seconds).unwrap_or_default();
         total = total.saturating_add(time);
-        let mut case = TestCase::new(&result.name, status(&result));
+        let mut case = TestCase::new(&result.name, case_status(&result));
         case.set_classname(SUITE).set_time(time);
-        let standing = review.gate.standing(&result);
-        let gate = (standing != Standing::Unlisted).then(|| ("gate", standing.to_string()));
+        let status = review.gate.status(&result);
+        let gate = (status != GateStatus::Unlisted).then(|| ("gate", status.to_string()));
         let properties =
             result.properties(record.header.options.sync_loop_interval_ms()).chain(gate);
         case.properties = properties.map(|(name, value)| (name, value.as_str()).into()).collect();
@@ -71,7 +69,7 @@ impl Write for KeepLineBreaks<'_> {
     }
 }
 
-fn status(result: &TestResult) -> TestCaseStatus {
+fn case_status(result: &TestResult) -> TestCaseStatus {
     let mut status = match result.outcome {
         Outcome::Passed => return TestCaseStatus::success(),
         Outcome::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),

@@ -1,13 +1,13 @@
 //! Reports. The terminal and Hive follow a run's events; the others are made from its record.
 
-pub mod changes;
-pub mod hive;
-pub mod html;
-pub mod junit;
+pub(crate) mod changes;
+pub(crate) mod hive;
+pub(crate) mod html;
+pub(crate) mod junit;
 pub mod record;
-pub mod review;
-pub mod summary;
-pub mod terminal;
+pub(crate) mod review;
+pub(crate) mod summary;
+pub(crate) mod terminal;
 
 use anyhow::{Context, Result};
 use std::{

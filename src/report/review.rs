@@ -7,15 +7,13 @@ use std::{
     sync::Arc,
 };
 
-use crate::{
-    corpus::entry::LeftOut,
-    report::record::Record,
-    run::{
-        event::{Outcome, TestResult},
-        gate::{Gate, Standing},
-    },
-    util::exit::Exit,
+use crate::corpus::entry::LeftOut;
+use crate::report::record::Record;
+use crate::run::{
+    event::{Outcome, TestResult},
+    gate::{Gate, GateStatus},
 };
+use crate::util::exit::Exit;
 
 /// The most names kept for each list of a summary.
 pub const MAX_LISTED: usize = 20;
@@ -53,13 +51,13 @@ pub struct Tally {
 impl Tally {
     fn add(&mut self, result: &TestResult, gate: &Gate) {
         *self.outcomes.entry(result.outcome).or_default() += 1;
-        self.is_red |= gate.objects_to(result);
+        self.is_red |= gate.is_red(result);
         self.without_evidence +=
             usize::from(result.outcome == Outcome::Failed && result.evidence.is_none());
-        match (gate.standing(result), result.outcome) {
-            (Standing::KnownFail { .. }, _) => self.known_failures += 1,
-            (Standing::Ignored, _) => self.ignored_failures += 1,
-            (Standing::UnexpectedPass, _) => self.unexpected_passes.add(&result.name),
+        match (gate.status(result), result.outcome) {
+            (GateStatus::KnownFail { .. }, _) => self.known_failures += 1,
+            (GateStatus::Ignored, _) => self.ignored_failures += 1,
+            (GateStatus::UnexpectedPass, _) => self.unexpected_passes.add(&result.name),
             (_, Outcome::Passed) => {}
             (_, Outcome::Skipped) => *self.skips.entry(result.reason.clone()).or_default() += 1,
             (_, red) => self.red.entry((red, result.reason.clone())).or_default().add(&result.name),
@@ -91,7 +89,7 @@ impl Review {
     /// Reads the records in `folders`. Shards that are not among them are no gap yet.
     pub fn of(folders: &[PathBuf], gate: Arc<Gate>) -> Result<Review> {
         let (mut tally, mut gaps, mut records) = (Tally::default(), Vec::new(), Vec::new());
-        let mut unmatched: BTreeSet<&String> = gate.entries().collect();
+        let mut unused: BTreeSet<&String> = gate.entries().collect();
         let mut tested = HashSet::new();
         for folder in folders {
             let (mut seen, skipped_before) = (HashSet::new(), tally.count(Outcome::Skipped));
@@ -99,7 +97,7 @@ impl Review {
                 ensure!(seen.insert(result.index), "it has two results for {}", result.name);
                 tally.add(&result, &gate);
                 for entry in gate.entries_for(&result) {
-                    unmatched.remove(entry);
+                    unused.remove(entry);
                 }
                 Ok(())
             })?;
@@ -116,10 +114,8 @@ impl Review {
             }
             records.push(record);
         }
-        let unmatched = unmatched.into_iter().fold(Bucket::default(), |mut bucket, entry| {
-            bucket.add(entry);
-            bucket
-        });
+        let mut unmatched = Bucket::default();
+        unused.into_iter().for_each(|entry| unmatched.add(entry));
         Ok(Review { records, gate, tally, gaps, unmatched, was_told_to_stop: false, tested })
     }
 

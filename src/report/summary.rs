@@ -6,11 +6,9 @@ use super::{
     changes::Changes,
     review::{MAX_LISTED, Review},
 };
-use crate::{
-    corpus::chain::Skip,
-    run::{event::Outcome, evidence},
-    util::{exit::Exit, text::one_line},
-};
+use crate::corpus::chain::Skip;
+use crate::run::{event::Outcome, evidence};
+use crate::util::{exit::Exit, text::one_line};
 
 fn list(lines: &mut Vec<String>, title: impl std::fmt::Display, count: usize, names: &[String]) {
     if count > 0 {
@@ -57,22 +55,17 @@ pub fn details(review: &Review, changes: Option<&Changes>) -> Vec<String> {
             names,
         );
     }
-    lines.extend(
-        changes
-            .is_some_and(Changes::is_empty)
-            .then(|| "Since the baseline, nothing changed.".into()),
-    );
+    if changes.is_some_and(Changes::is_empty) {
+        lines.push("Since the baseline, nothing changed.".into());
+    }
     lines.extend(not_covered(review));
     if tally.without_evidence > 0 {
         let count = tally.without_evidence;
         lines.push(format!("Failures without evidence: {count}; {}.", evidence::bounds()));
     }
-    lines.extend(
-        review
-            .gaps
-            .iter()
-            .map(|gap| style(format!("Incomplete: {}", one_line(gap))).red().to_string()),
-    );
+    for gap in &review.gaps {
+        lines.push(style(format!("Incomplete: {}", one_line(gap))).red().to_string());
+    }
     lines
 }
 

@@ -10,17 +10,15 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{
-    run::{
-        event::{Event, Outcome, Sink, TestResult},
-        gate::{Gate, Standing},
-    },
-    util::{
-        console::{BAR, print},
-        lock::lock,
-        logging::{self, FILE_ONLY},
-        text::one_line,
-    },
+use crate::run::{
+    event::{Event, Outcome, Sink, TestResult},
+    gate::{Gate, GateStatus},
+};
+use crate::util::{
+    console::{BAR, print},
+    lock::lock,
+    logging::{self, FILE_ONLY},
+    text::one_line,
 };
 
 /// Without a bar, a progress line comes after each tenth of the tests, or after this long.
@@ -81,8 +79,8 @@ impl Terminal {
 
     fn show(&self, result: &TestResult) -> Result<()> {
         let (name, reason) = (one_line(&result.name), &result.reason);
-        match (self.gate.standing(result), result.outcome) {
-            (Standing::Unlisted, Outcome::Passed | Outcome::Skipped) => {
+        match (self.gate.status(result), result.outcome) {
+            (GateStatus::Unlisted, Outcome::Passed | Outcome::Skipped) => {
                 let line = if result.outcome == Outcome::Passed {
                     format!("PASSED {name}")
                 } else {
@@ -94,7 +92,7 @@ impl Terminal {
                 }
             }
             // Scripts take the word after `FAILED ` for a test that Hive failed, as it does errors.
-            (Standing::Unlisted, red) => {
+            (GateStatus::Unlisted, red) => {
                 let headline = format!(
                     "{name} - {}{reason}",
                     if red == Outcome::Error { "ERROR: " } else { "" }
@@ -107,7 +105,7 @@ impl Terminal {
                 };
                 print(&format!("{} {headline}{details}", style("FAILED").red().bold()))?;
             }
-            (standing, _) => say(&format!("{} {name}", style(standing).yellow()))?,
+            (status, _) => say(&format!("{} {name}", style(status).yellow()))?,
         }
         result.timing_data.iter().try_for_each(|tree| say(&format!("Timing of {name}\n{tree}")))
     }
@@ -158,7 +156,7 @@ impl Sink for Terminal {
         match event {
             Event::Finished { result, .. } => {
                 self.show(result)?;
-                self.advance(self.gate.objects_to(result))?;
+                self.advance(self.gate.is_red(result))?;
             }
             Event::Identified { client, version } => tracing::info!("{client} is {version}"),
             Event::Started { .. } | Event::UsesClient { .. } => {}

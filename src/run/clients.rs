@@ -1,42 +1,62 @@
 //! The clients of one worker: the one in use, and at most one more.
 
 use anyhow::Result;
-use std::{collections::HashSet, sync::Arc};
-use tokio::sync::Semaphore;
+use std::{collections::HashSet, sync::Arc, time::Instant};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Run,
-    feed::Feed,
+    event::Event,
+    evidence::FailedPath,
+    feed::{Case, Feed},
     health::{self, Health, TIMEOUT_WEIGHT, UNIT_START_FAILURES},
+    plan::{Test, queue::Taken},
+};
+use crate::client::setup::Setup;
+use crate::corpus::{
+    chain::{self, ChainPath},
+    fixture::genesis::Genesis,
+};
+use crate::sync::{
     node::{Node, StartFailure},
+    reuse,
     sync_loop::{self, Finding},
     trace::{START_CLIENT, Trace},
-    trouble::{NO_CLIENT, NotRun, Trouble},
+    verdict::failure::{Cause, Failure},
 };
-use crate::{
-    client::setup::Setup,
-    corpus::{chain::Path, fixture::genesis::Genesis},
-    run::{
-        event::Event,
-        plan::{Test, queue::Taken},
-    },
-};
+use crate::util::text::one_line;
 
 /// One in use, and one that starts ahead, diagnoses a failure or is stopping.
 const CLIENTS_PER_WORKER: usize = 2;
 /// The next unit's client starts when the current unit has at most this many tests left.
 const AHEAD_TESTS: usize = 100;
 
-/// A unit, and the client that was started ahead for it.
-type Prepared = (Feed, Option<Node>);
+/// A running client, which counts against its worker's limit until it has stopped.
+pub struct Client {
+    pub node: Node,
+    /// The tests that have run on it.
+    history: Vec<Test>,
+    slot: OwnedSemaphorePermit,
+}
 
-/// Starts, lends and stops one worker's clients.
+/// Why a path did not pass.
+pub enum NotPassed {
+    /// The client did the wrong thing.
+    Failed(Box<FailedPath>),
+    /// The path could not be judged.
+    Error(Failure),
+}
+
+/// A unit, and the client that was started ahead for it.
+type Prepared = (Feed, Option<Client>);
+
+/// Starts, reuses and stops one worker's clients.
 pub struct Clients {
     run: Arc<Run>,
     slots: Arc<Semaphore>,
     /// The current unit's client, between its tests.
-    shared: Option<Node>,
+    shared: Option<Client>,
     ahead: Option<AbortOnDropHandle<Result<Prepared>>>,
     /// The current unit's failed starts in a row, and the last one's message.
     start_failures: (u32, String),
@@ -70,7 +90,9 @@ impl Clients {
             return Ok(Some(feed));
         }
         match assigned.or_else(|| self.run.take_unit()) {
-            Some(unit) => Feed::open(unit, self.run.config.options.path_rules()).await.map(Some),
+            Some(unit) => {
+                Feed::open(unit, self.run.parts.config.sync.options.path_rules()).await.map(Some)
+            }
             None => Ok(None),
         }
     }
@@ -83,61 +105,110 @@ impl Clients {
         let Some(unit) = self.run.take_unit() else { return };
         let (run, slots) = (self.run.clone(), self.slots.clone());
         self.ahead = Some(AbortOnDropHandle::new(tokio::spawn(async move {
-            let mut feed = Feed::open(unit, run.config.options.path_rules()).await?;
+            let mut feed = Feed::open(unit, run.parts.config.sync.options.path_rules()).await?;
             let Some((test, genesis)) = feed.first_to_run().await? else { return Ok((feed, None)) };
             if run.health(&test, |health| health.allows_start(&test.entry.fork)).is_err() {
                 return Ok((feed, None));
             }
             // If this start fails, the unit's first test makes another and reports that.
-            Ok((feed, start(&run, &slots, &test, genesis).await?.ok()))
+            let client = start(&run, &slots, &test, genesis).await?.ok();
+            tracing::debug!("A client was started ahead for {}", one_line(&test.name()));
+            Ok((feed, client))
         })));
     }
 
-    /// The unit's client if `path` can run on it, or else a fresh one.
-    pub async fn for_path(
+    /// Runs a path on the unit's client, or on a fresh one if that cannot be reused.
+    pub async fn run_path(
         &mut self,
-        path: &Path,
+        test: &Test,
+        case: &Case,
+        path: &ChainPath,
+        trace: &mut Trace,
+    ) -> Result<Result<(), NotPassed>> {
+        let is_isolated = chain::own_clients(&case.targets) > 0;
+        let mut client =
+            match self.client_for(test, path, &case.genesis, is_isolated, trace).await? {
+                Ok(client) => client,
+                Err(error) => return Ok(Err(NotPassed::Error(error))),
+            };
+        let began = Instant::now();
+        let verdict = client.node.run(path, trace).await;
+        let failure = verdict.as_ref().err().map(|(failure, _)| failure);
+        if failure.is_none() || !self.run.excuses(test) {
+            let fetches_heads = client.node.fetches_heads;
+            self.run.health(test, |health| {
+                health.judged(path, failure, began.elapsed(), fetches_heads)
+            });
+        }
+        let cause = failure.map(|failure| failure.cause);
+        let verdict = verdict.map_err(|(failure, traffic)| match failure.cause.blames_client() {
+            false => NotPassed::Error(failure),
+            true => NotPassed::Failed(Box::new(FailedPath {
+                test: test.clone(),
+                earlier: client.history.clone(),
+                path: path.clone(),
+                setup: client.node.setup.clone(),
+                options: self.run.parts.config.sync.options.clone(),
+                failure,
+                traffic,
+            })),
+        });
+        client.history.push(test.clone());
+        match cause.filter(|&cause| reuse::needs_fresh_client_after(cause)) {
+            _ if is_isolated => self.stop(client),
+            Some(cause) => {
+                trace.warn(format!("The test ended with \"{cause}\"; replacing the client"));
+                self.stop(client);
+            }
+            None => self.shared = Some(client),
+        }
+        Ok(verdict)
+    }
+
+    async fn client_for(
+        &mut self,
+        test: &Test,
+        path: &ChainPath,
         genesis: &Arc<Genesis>,
         is_isolated: bool,
-        trace: &mut Trace<'_>,
-    ) -> Result<Node, NotRun> {
-        let test = trace.test;
-        if let Some(mut node) = self.shared.take_if(|node| !node.history.is_empty() && !is_isolated)
-        {
-            self.run.emit(Event::UsesClient { test, instance: node.instance.id() }).await?;
-            let Err(objection) = node.take_up(path, &self.run.config, trace).await else {
-                return Ok(node);
+        trace: &mut Trace,
+    ) -> Result<Result<Client, Failure>> {
+        if let Err(refusal) = self.run.health(test, |health| health.allows(path)) {
+            return Ok(Err(refusal));
+        }
+        if let Some(mut used) = self.shared.take_if(|it| !it.history.is_empty() && !is_isolated) {
+            self.run.emit(Event::UsesClient { test, instance: used.node.instance.id() }).await?;
+            let Err(objection) = used.node.reuse_for(path, trace).await else {
+                return Ok(Ok(used));
             };
             trace.warn(format!("{objection}; replacing the client"));
-            self.stop(node);
+            self.stop(used);
         }
-        let mut node = match self.shared.take_if(|node| node.history.is_empty()) {
+        let mut client = match self.shared.take_if(|client| client.history.is_empty()) {
             Some(unused) => unused,
-            None => trace.timed(START_CLIENT, self.start_for_unit(test, genesis)).await?,
+            None => match trace.timed(START_CLIENT, self.start_for_unit(test, genesis)).await? {
+                Ok(started) => started,
+                Err(failure) => return Ok(Err(failure)),
+            },
         };
-        let introduced = self.introduce(&mut node, trace).await;
-        match introduced {
-            Ok(()) => Ok(node),
-            Err(trouble) => {
-                self.stop(node);
-                Err(trouble)
-            }
-        }
+        let Some(failure) = self.introduce(test, &mut client.node, trace).await? else {
+            return Ok(Ok(client));
+        };
+        self.stop(client);
+        Ok(Err(failure))
     }
 
-    /// Keeps a client for the unit's next test.
-    pub fn keep(&mut self, node: Node) {
-        self.shared = Some(node);
-    }
-
-    /// Stops a client off the critical path.
-    pub fn stop(&self, node: Node) {
-        self.run.stopping.spawn(node.stop());
+    /// Stops a client while the worker goes on.
+    pub fn stop(&self, Client { node, slot, .. }: Client) {
+        self.run.stopping.spawn(async move {
+            node.stop().await;
+            drop(slot);
+        });
     }
 
     pub fn stop_shared(&mut self) {
-        if let Some(node) = self.shared.take() {
-            self.stop(node);
+        if let Some(client) = self.shared.take() {
+            self.stop(client);
         }
     }
 
@@ -146,12 +217,12 @@ impl Clients {
         &mut self,
         test: &Test,
         genesis: &Arc<Genesis>,
-    ) -> Result<Result<Node, StartFailure>> {
+    ) -> Result<Result<Client, StartFailure>> {
         if self.shared.is_some()
             && let Some(ahead) = self.ahead.take()
         {
-            let (feed, node) = ahead.await??;
-            node.into_iter().for_each(|node| self.stop(node));
+            let (feed, client) = ahead.await??;
+            client.into_iter().for_each(|client| self.stop(client));
             self.ahead = Some(AbortOnDropHandle::new(tokio::spawn(async { Ok((feed, None)) })));
         }
         start(&self.run, &self.slots, test, genesis.clone()).await
@@ -161,28 +232,34 @@ impl Clients {
         &mut self,
         test: &Test,
         genesis: &Arc<Genesis>,
-    ) -> Result<Node, NotRun> {
+    ) -> Result<Result<Client, Failure>> {
         let fork = &test.entry.fork;
         if self.start_failures.0 >= UNIT_START_FAILURES {
-            return Err(health::given_up(&self.start_failures.1));
+            return Ok(Err(health::given_up(&self.start_failures.1)));
         }
-        self.run.health(test, |health| health.allows_start(fork))?;
+        if let Err(refusal) = self.run.health(test, |health| health.allows_start(fork)) {
+            return Ok(Err(refusal));
+        }
         let StartFailure { message, timed_out } = match self.fresh(test, genesis).await? {
-            Ok(node) => {
+            Ok(client) => {
                 self.start_failures.0 = 0;
-                return Ok(node);
+                return Ok(Ok(client));
             }
             Err(failure) => failure,
         };
         let weight = if timed_out { TIMEOUT_WEIGHT } else { 1 };
         self.run.health(test, |health| health.failed_to_start(fork, weight, &message));
         self.start_failures = (self.start_failures.0 + 1, message.clone());
-        Err(Trouble::unjudged(NO_CLIENT, message))
+        Ok(Err(Failure::new(Cause::NoClient, message)))
     }
 
-    /// What a fresh client goes through before its first test.
-    async fn introduce(&mut self, node: &mut Node, trace: &mut Trace<'_>) -> Result<(), NotRun> {
-        let test = trace.test;
+    /// Records what a fresh client is, and returns the reason not to use it if there is one.
+    async fn introduce(
+        &mut self,
+        test: &Test,
+        node: &mut Node,
+        trace: &mut Trace,
+    ) -> Result<Option<Failure>> {
         self.run.emit(Event::UsesClient { test, instance: node.instance.id() }).await?;
         if !self.run.health(test, |health| health.is_identified)
             && let Some(version) = node.version().await
@@ -194,9 +271,9 @@ impl Clients {
         }
         let asked = node.setup.sync_loop_interval_ms;
         if asked == 0 || !self.checked_sync_loop.insert(test.client.clone()) {
-            return Ok(());
+            return Ok(None);
         }
-        let is_demanded = self.run.config.options.wirex_sync_loop_interval.is_some();
+        let is_demanded = self.run.parts.config.sync.options.wirex_sync_loop_interval.is_some();
         match sync_loop::assess(&test.client, asked, is_demanded, node.sync_loop_interval().await) {
             Finding::Applied(line) => trace.info(line),
             Finding::Doubtful(warning) => {
@@ -205,11 +282,11 @@ impl Clients {
                 }
             }
             Finding::Disobeyed(message) => {
-                self.run.wind_down(&message);
-                return Err(Trouble::unjudged("sync loop interval ignored", message));
+                self.run.stop_early(&message);
+                return Ok(Some(Failure::new(Cause::SyncLoopIgnored, message)));
             }
         }
-        Ok(())
+        Ok(None)
     }
 }
 
@@ -218,11 +295,15 @@ async fn start(
     slots: &Arc<Semaphore>,
     test: &Test,
     genesis: Arc<Genesis>,
-) -> Result<Result<Node, StartFailure>> {
+) -> Result<Result<Client, StartFailure>> {
     let slot = slots.clone().acquire_owned().await?;
-    let setup =
-        Setup { genesis, sync_loop_interval_ms: run.config.options.sync_loop_interval_ms() };
-    let mut port_wait = run.health(test, |health| health.least_port_wait());
-    let started = Node::start(&*run.launcher, &run.config, test, setup, slot, &mut port_wait).await;
-    Ok(started.inspect(|_| run.started(test, port_wait)))
+    let setup = Setup {
+        genesis,
+        sync_loop_interval_ms: run.parts.config.sync.options.sync_loop_interval_ms(),
+    };
+    let settings = run.parts.config.sync.clone();
+    let started =
+        Node::start(&*run.parts.launcher, settings, &test.client, test.variant, setup).await;
+    let started = started.inspect(|_| run.started(test));
+    Ok(started.map(|node| Client { node, history: Vec::new(), slot }))
 }

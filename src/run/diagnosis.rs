@@ -3,16 +3,11 @@
 use anyhow::Result;
 
 use super::{
-    Config, Run, attempt::attempt, calls::Calls, clients::Clients, health::DIAGNOSES, node::Node,
-    trace::Trace, trouble::Trouble,
+    Run, clients::Clients, event::Recurrence, evidence::FailedPath, health::DIAGNOSES, plan::Test,
 };
-use crate::{
-    client::rpc::types::Status,
-    corpus::chain::{Expect, Path},
-    run::{event::Recurrence, evidence::Scene, plan::Test},
-    sync::verdict::{Answer, Call, divergence::differing_field, failure::Cause},
-    util::text::one_line,
-};
+use crate::corpus::chain::ChainPath;
+use crate::sync::{divergence::divergence, node::Node, trace::Trace, verdict::failure::Cause};
+use crate::util::text::one_line;
 
 /// The most earlier tests that a message names; evidence has them all.
 const MAX_NAMED: usize = 50;
@@ -26,13 +21,9 @@ pub struct Diagnosis {
 }
 
 /// Tries a failure of a used client again, and looks for the first valid block that was refused.
-pub async fn diagnose(
-    cause: Cause,
-    scene: &Scene,
-    run: &Run,
-    clients: &mut Clients,
-) -> Result<Diagnosis> {
-    let Scene { test, path, earlier, setup, .. } = scene;
+pub async fn diagnose(failed: &FailedPath, run: &Run, clients: &mut Clients) -> Result<Diagnosis> {
+    let FailedPath { test, path, earlier, setup, .. } = failed;
+    let cause = failed.failure.cause;
     let refuses_valid_block =
         matches!(cause, Cause::ValidChainRejected | Cause::ValidParentRejected);
     let probes: Vec<_> = [
@@ -59,8 +50,8 @@ pub async fn diagnose(
         return Ok(diagnosis);
     }
     for probe in probes {
-        let mut node = match clients.fresh(test, &setup.genesis).await? {
-            Ok(node) => node,
+        let mut client = match clients.fresh(test, &setup.genesis).await? {
+            Ok(client) => client,
             Err(failure) => {
                 diagnosis.findings.push(format!("Not diagnosed further. {}", failure.message));
                 break;
@@ -68,13 +59,11 @@ pub async fn diagnose(
         };
         let finding;
         (diagnosis.recurrence, finding) = match probe {
-            Probe::Retry => retry(&mut node, test, path, earlier, &run.config).await,
-            Probe::Divergence => {
-                (diagnosis.recurrence, divergence(&mut node, path, &run.config).await)
-            }
+            Probe::Retry => retry(&mut client.node, path, earlier).await,
+            Probe::Divergence => (diagnosis.recurrence, divergence(&mut client.node, path).await),
         };
         diagnosis.findings.push(finding);
-        clients.stop(node);
+        clients.stop(client);
     }
     Ok(diagnosis)
 }
@@ -88,21 +77,16 @@ enum Probe {
 /// Tries the path once more, on a `node` that has run nothing.
 async fn retry(
     node: &mut Node,
-    test: &Test,
-    path: &Path,
+    path: &ChainPath,
     earlier: &[Test],
-    config: &Config,
 ) -> (Option<Recurrence>, String) {
-    match attempt(node, path, config, false, &mut Trace::muted(test)).await.0 {
-        Err(Trouble::Failed(again)) => (
+    match node.run(path, &mut Trace::muted()).await {
+        Err((again, _)) if again.cause.blames_client() => (
             Some(Recurrence::Reproducible),
             format!("It is reproducible: it also fails on a fresh client ({}).", again.cause),
         ),
-        Err(Trouble::Unjudged { message, .. }) => {
-            (None, format!("A second try on a fresh client could not be judged: {message}"))
-        }
-        Err(Trouble::Fatal(why)) => {
-            (None, format!("A second try on a fresh client could not be judged: {why:#}"))
+        Err((error, _)) => {
+            (None, format!("A second try on a fresh client could not be judged: {}", error.message))
         }
         Ok(()) => {
             let hidden = earlier.len().saturating_sub(MAX_NAMED);
@@ -121,41 +105,4 @@ async fn retry(
             )
         }
     }
-}
-
-/// Hands the path's valid blocks to a `node` that has run nothing, one by one over the Engine API.
-async fn divergence(node: &mut Node, path: &Path, config: &Config) -> String {
-    let valid = match path.expect {
-        Expect::Reject { first_invalid } => first_invalid,
-        _ => path.blocks().len(),
-    };
-    let mut calls = Calls::new(path, &node.setup.genesis.block, config.is_attached);
-    for (index, block) in path.blocks()[..valid].iter().map(|block| &block.wire).enumerate() {
-        for call in [Call::NewPayload(index), Call::Forkchoice(index)] {
-            let (id, method) = (block.id(), call.method());
-            match calls.make(&mut node.link, call).await {
-                Ok(Answer::Status(status)) if status.is_refusal() => {
-                    let field = status
-                        .validation_error
-                        .as_ref()
-                        .and_then(|reason| differing_field(block, reason.as_str()));
-                    let field =
-                        field.map_or(String::new(), |field| format!("\nDiffering field: {field}"));
-                    return format!(
-                        "Divergence: the first block that the client refuses is {id}. It refuses it over the Engine API too, so this is an execution bug: {status}{field}"
-                    );
-                }
-                Ok(Answer::Status(status)) if status.status != Status::Valid => {
-                    return format!(
-                        "Divergence: not found, since {method} answered {status} for {id}."
-                    );
-                }
-                Err(why) => {
-                    return format!("Divergence: not found, since {method} failed for {id}: {why}");
-                }
-                Ok(_) => {}
-            }
-        }
-    }
-    "Divergence: a fresh client accepts every valid block over the Engine API, so it refuses the chain only on the sync path.".into()
 }

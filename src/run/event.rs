@@ -5,11 +5,9 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use std::{fmt, path::PathBuf};
 
-use crate::{
-    corpus::fixture::{Format, Info},
-    run::plan::{self, Test},
-    sync::store::BalMode,
-};
+use crate::corpus::fixture::{Format, Info};
+use crate::run::plan::{self, Test};
+use crate::sync::variant::Variant;
 
 /// How a test ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -39,10 +37,9 @@ pub enum Recurrence {
 
 impl fmt::Display for Recurrence {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if *self == Recurrence::Reproducible {
-            "reproducible"
-        } else {
-            "order-dependent"
+        f.write_str(match self {
+            Recurrence::Reproducible => "reproducible",
+            Recurrence::OrderDependent => "order-dependent",
         })
     }
 }
@@ -57,8 +54,8 @@ pub struct TestResult {
     pub client: String,
     pub fork: String,
     pub format: Format,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub bal: Option<BalMode>,
+    #[serde(flatten)]
+    pub variant: Variant,
     pub seconds: f64,
     /// A few words to group by; empty for a pass.
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -88,7 +85,7 @@ impl TestResult {
             client: test.client.to_string(),
             fork: test.entry.fork.to_string(),
             format: test.entry.format,
-            bal: test.bal,
+            variant: test.variant,
             seconds: 0.0,
             reason: reason.into(),
             message: message.into(),
@@ -98,9 +95,9 @@ impl TestResult {
         }
     }
 
-    /// The fixture's ID: the name without the client and the BAL suffix.
+    /// The fixture's ID: the name without the client and the variant.
     pub fn id(&self) -> &str {
-        self.name.strip_suffix(&plan::name("", &self.client, self.bal)).unwrap_or(&self.name)
+        self.name.strip_suffix(&plan::name("", &self.client, self.variant)).unwrap_or(&self.name)
     }
 
     /// What JUnit and Hive show beside the outcome.

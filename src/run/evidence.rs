@@ -10,17 +10,17 @@ use std::{
 };
 use walkdir::WalkDir;
 
-use crate::{
-    client::setup::Setup,
-    corpus::{
-        chain,
-        fixture::{Format, GROUPS_FOLDER},
-        load,
-    },
-    run::plan::Test,
-    sync::{options::Options, store::BalMode},
-    util::{file::read_whole, lock::lock, text::without_bom, version::check_version},
+use crate::client::setup::Setup;
+use crate::corpus::{
+    chain,
+    fixture::{Format, GROUPS_FOLDER},
+    load,
 };
+use crate::run::plan::Test;
+use crate::sync::{
+    attempt::Traffic, options::Options, variant::Variant, verdict::failure::Failure,
+};
+use crate::util::{file::read_whole, lock::lock, text::without_bom, version::check_version};
 
 const VERSION: u32 = 1;
 /// The folder, in a run's results, that holds all evidence.
@@ -28,7 +28,7 @@ const FOLDER: &str = "evidence";
 const MANIFEST: &str = "failure.json";
 /// The fixture tree inside one failure's folder.
 pub const FIXTURES: &str = "fixtures";
-/// When thousands fail, the first ones tell the story.
+/// When thousands of tests fail, the evidence of the first ones is enough.
 const MAX_FOLDERS: usize = 500;
 const MAX_BYTES: u64 = 1 << 30;
 
@@ -47,7 +47,8 @@ pub struct Manifest {
     pub name: String,
     pub client: String,
     pub format: Format,
-    pub bal: Option<BalMode>,
+    #[serde(flatten)]
+    pub variant: Variant,
     pub options: Options,
 }
 
@@ -76,18 +77,15 @@ fn first_below(folder: &Path) -> Option<PathBuf> {
 }
 
 /// All that is known of one failure.
-pub struct Scene {
+pub struct FailedPath {
     pub test: Test,
     /// The tests that must run before it, on the same client.
     pub earlier: Vec<Test>,
-    pub path: chain::Path,
+    pub path: chain::ChainPath,
     pub setup: Setup,
     pub options: Options,
-    pub message: String,
-    /// One JSON object a line.
-    pub calls: String,
-    pub transcript: String,
-    pub client_log: Option<Vec<u8>>,
+    pub failure: Failure,
+    pub traffic: Traffic,
 }
 
 #[derive(Debug, Default)]
@@ -116,18 +114,18 @@ impl Evidence {
 
     /// Returns the folder, relative to the results, or `None` if the bounds are reached.
     /// Excused failures get half of them, so that a long list of those cannot crowd out a new one.
-    pub fn keep(&self, scene: &Scene, is_excused: bool) -> Result<Option<PathBuf>> {
+    pub fn keep(&self, failed: &FailedPath, is_excused: bool) -> Result<Option<PathBuf>> {
         let (max_folders, max_bytes) =
             if is_excused { (MAX_FOLDERS / 2, MAX_BYTES / 2) } else { (MAX_FOLDERS, MAX_BYTES) };
         let mut used = lock(&self.used);
         let bytes: u64 =
-            scene.earlier.iter().chain([&scene.test]).map(|test| test.entry.size()).sum();
+            failed.earlier.iter().chain([&failed.test]).map(|test| test.entry.size()).sum();
         if used.folders >= max_folders || used.bytes + bytes > max_bytes {
             return Ok(None);
         }
-        let relative = Path::new(FOLDER).join(folder_name(&scene.test));
+        let relative = Path::new(FOLDER).join(folder_name(&failed.test));
         let folder = self.results.join(&relative);
-        write(scene, &folder)
+        write(failed, &folder)
             .with_context(|| format!("cannot write the evidence {}", folder.display()))?;
         used.folders += 1;
         used.bytes += size(&folder);
@@ -152,15 +150,15 @@ fn folder_name(test: &Test) -> String {
     format!("{:05}-{:.60}", test.index, words.take(2).collect::<Vec<_>>().join("-"))
 }
 
-fn write(scene: &Scene, folder: &Path) -> Result<()> {
-    let Scene { test, setup, .. } = scene;
+fn write(failed: &FailedPath, folder: &Path) -> Result<()> {
+    let FailedPath { test, setup, .. } = failed;
     let groups = folder.join(FIXTURES).join(GROUPS_FOLDER);
     fs::create_dir_all(&groups)?;
     if let Some(file) = load::group_file(&test.entry)? {
         fs::write(groups.join(file.file_name().unwrap_or_default()), read_whole(&file)?)?;
     }
     let mut tests = BufWriter::new(File::create(folder.join(FIXTURES).join("tests.json"))?);
-    for (index, test) in scene.earlier.iter().chain([test]).enumerate() {
+    for (index, test) in failed.earlier.iter().chain([test]).enumerate() {
         write!(
             tests,
             "{}\n{}: ",
@@ -177,21 +175,21 @@ fn write(scene: &Scene, folder: &Path) -> Result<()> {
         name: test.name(),
         client: test.client.to_string(),
         format: test.entry.format,
-        bal: test.bal,
-        options: scene.options.clone(),
+        variant: test.variant,
+        options: failed.options.clone(),
     };
     let environment: String =
         setup.environment().iter().map(|(name, value)| format!("{name}={value}\n")).collect();
     let files = [
-        ("message.txt", format!("{test}\n\n{}\n", scene.message).into_bytes()),
+        ("message.txt", format!("{test}\n\n{}\n", failed.failure.message).into_bytes()),
         ("genesis.json", setup.geth_genesis()?),
         ("client.env", environment.into()),
-        ("chain.rlp", scene.path.blocks().iter().flat_map(|block| block.wire.to_rlp()).collect()),
-        ("engine.jsonl", scene.calls.clone().into()),
-        ("transcript.txt", format!("{}\n", scene.transcript).into()),
+        ("chain.rlp", failed.path.blocks().iter().flat_map(|block| block.wire.to_rlp()).collect()),
+        ("engine.jsonl", failed.traffic.calls.clone().into()),
+        ("transcript.txt", format!("{}\n", failed.traffic.transcript).into()),
         (
             "client.log",
-            scene.client_log.clone().unwrap_or_else(|| {
+            failed.traffic.client_log.clone().unwrap_or_else(|| {
                 b"WireX cannot read this client's log. Hive keeps it with its results.\n".into()
             }),
         ),

@@ -4,14 +4,12 @@ use anyhow::{Context, Result, anyhow, ensure};
 use std::{collections::VecDeque, sync::Arc};
 use tokio::task::{JoinHandle, spawn_blocking};
 
-use crate::{
-    corpus::{
-        chain::{self, Path, PathRules, Skip},
-        fixture::{Info, genesis::Genesis},
-        load,
-    },
-    run::plan::{Test, queue::Taken},
+use crate::corpus::{
+    chain::{self, ChainPath, PathRules, Skip},
+    fixture::{Info, genesis::Genesis},
+    load,
 };
+use crate::run::plan::{Test, queue::Taken};
 
 /// Fixture bytes read at once. Nothing is read ahead of a large fixture.
 const BATCH_BYTES: u64 = 256 << 10;
@@ -19,13 +17,13 @@ const BATCH_BYTES: u64 = 256 << 10;
 /// A fixture, ready to run.
 pub struct Case {
     pub genesis: Arc<Genesis>,
-    pub targets: Vec<Result<Path, Skip>>,
+    pub targets: Vec<Result<ChainPath, Skip>>,
     pub info: Info,
 }
 
 impl Case {
     /// The paths that run, each with its place among all targets.
-    pub fn paths(&self) -> impl Iterator<Item = (usize, &Path)> {
+    pub fn paths(&self) -> impl Iterator<Item = (usize, &ChainPath)> {
         self.targets
             .iter()
             .enumerate()

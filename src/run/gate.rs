@@ -4,12 +4,10 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 use std::{collections::BTreeMap, fmt};
 
-use crate::{
-    client::hive::SUITE,
-    run::{
-        event::{Outcome, TestResult},
-        plan,
-    },
+use crate::client::hive::SUITE;
+use crate::run::{
+    event::{Outcome, TestResult},
+    plan,
 };
 
 /// Test names, each with its `pr` or an empty text.
@@ -90,12 +88,12 @@ impl List {
 
     /// The entries for a test, most specific first. A client or BAL suffix that an entry leaves out matches any.
     fn matches(&self, result: &TestResult) -> impl Iterator<Item = (&String, &String)> {
-        let (id, bal) = (result.id(), plan::bal_suffix(result.bal));
+        let id = result.id();
         let names = (!self.0.is_empty()).then(|| {
             [
                 result.name.clone(),
-                plan::name(id, &result.client, None),
-                [id, bal].concat(),
+                plan::name(id, &result.client, Default::default()),
+                format!("{id}{}", result.variant),
                 id.into(),
             ]
         });
@@ -112,7 +110,7 @@ fn without_comment(line: &str) -> &str {
 
 /// What the gate makes of a result.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Standing<'a> {
+pub enum GateStatus<'a> {
     Unlisted,
     KnownFail {
         pr: &'a str,
@@ -122,23 +120,23 @@ pub enum Standing<'a> {
     Ignored,
 }
 
-impl Standing<'_> {
+impl GateStatus<'_> {
     /// Whether this is a failure that leaves the run green.
     pub fn is_excused(self) -> bool {
-        matches!(self, Standing::KnownFail { .. } | Standing::Ignored)
+        matches!(self, GateStatus::KnownFail { .. } | GateStatus::Ignored)
     }
 }
 
-impl fmt::Display for Standing<'_> {
+impl fmt::Display for GateStatus<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Standing::Unlisted => Ok(()),
-            Standing::KnownFail { pr: "" } => f.write_str("KNOWN_FAIL"),
-            Standing::KnownFail { pr } => {
+            GateStatus::Unlisted => Ok(()),
+            GateStatus::KnownFail { pr: "" } => f.write_str("KNOWN_FAIL"),
+            GateStatus::KnownFail { pr } => {
                 write!(f, "KNOWN_FAIL ({})", crate::util::text::one_line(pr))
             }
-            Standing::UnexpectedPass => f.write_str("UNEXPECTED_PASS"),
-            Standing::Ignored => f.write_str("IGNORED"),
+            GateStatus::UnexpectedPass => f.write_str("UNEXPECTED_PASS"),
+            GateStatus::Ignored => f.write_str("IGNORED"),
         }
     }
 }
@@ -154,21 +152,21 @@ pub struct Gate {
 
 impl Gate {
     /// Errors are never excused.
-    pub fn standing(&self, result: &TestResult) -> Standing<'_> {
+    pub fn status(&self, result: &TestResult) -> GateStatus<'_> {
         let is_ignored = self.ignored.matches(result).next().is_some();
         match (result.outcome, is_ignored, self.known.matches(result).next()) {
-            (Outcome::Failed, true, _) => Standing::Ignored,
-            (Outcome::Failed, false, Some((_, pr))) => Standing::KnownFail { pr },
-            (Outcome::Passed, false, Some(_)) => Standing::UnexpectedPass,
-            _ => Standing::Unlisted,
+            (Outcome::Failed, true, _) => GateStatus::Ignored,
+            (Outcome::Failed, false, Some((_, pr))) => GateStatus::KnownFail { pr },
+            (Outcome::Passed, false, Some(_)) => GateStatus::UnexpectedPass,
+            _ => GateStatus::Unlisted,
         }
     }
 
     /// Whether the result makes the run red.
-    pub fn objects_to(&self, result: &TestResult) -> bool {
-        match self.standing(result) {
-            Standing::Unlisted => result.outcome.is_red(),
-            standing => self.strict && standing == Standing::UnexpectedPass,
+    pub fn is_red(&self, result: &TestResult) -> bool {
+        match self.status(result) {
+            GateStatus::Unlisted => result.outcome.is_red(),
+            status => self.strict && status == GateStatus::UnexpectedPass,
         }
     }
 
@@ -237,19 +235,19 @@ mod tests {
         ];
         for (entry, excused) in table {
             let gate = Gate { known: List::parse(entry).unwrap(), ..Gate::default() };
-            assert_eq!(gate.objects_to(&result("failed")), !excused, "{entry}");
+            assert_eq!(gate.is_red(&result("failed")), !excused, "{entry}");
         }
     }
 
     #[test]
-    fn standings() {
+    fn status() {
         let list = || List::parse(r##"{"t::a[x]": {"pr": "#7"}}"##).unwrap();
         let judge = |gate: Gate| {
             ["passed", "failed", "error", "skipped"].map(|outcome| {
                 format!(
                     "{}{}",
-                    gate.standing(&result(outcome)),
-                    if gate.objects_to(&result(outcome)) { "!" } else { "" }
+                    gate.status(&result(outcome)),
+                    if gate.is_red(&result(outcome)) { "!" } else { "" }
                 )
             })
         };

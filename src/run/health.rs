@@ -2,10 +2,10 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use super::trouble::{HEAD_NEVER_FETCHED, NO_CLIENT, NotRun, Trouble};
-use crate::{
-    corpus::chain::{Announce, Expect, Path},
-    sync::verdict::failure::{Cause, Failure},
+use crate::corpus::chain::{Announce, ChainPath, Expect};
+use crate::sync::{
+    reuse::needs_fresh_client_after,
+    verdict::failure::{Cause, Failure},
 };
 
 /// Failed starts in a row after which a unit, a fork that has never started, or the client is given up.
@@ -24,12 +24,6 @@ const IGNORED_HEADS: u32 = 2;
 /// Failures of one client that are diagnosed on fresh ones.
 pub const DIAGNOSES: u32 = 64;
 
-/// Below this, sleeping first would cost more than it saves.
-const MIN_PORT_WAIT: Duration = Duration::from_millis(10);
-
-/// One slow first start must not hold up the others.
-const MAX_PORT_WAIT: Duration = Duration::from_millis(120);
-
 /// The record of one kind of client in this run.
 #[derive(Debug, Default)]
 pub struct Health {
@@ -37,7 +31,7 @@ pub struct Health {
     /// `None` once a client has started on the fork.
     start_failures_by_fork: HashMap<String, Option<u32>>,
     last_start_failure: String,
-    quickest_ports: Option<Duration>,
+    has_started: bool,
     has_synced: bool,
     stalls: u32,
     stalled_time: Duration,
@@ -50,24 +44,16 @@ pub struct Health {
 }
 
 impl Health {
-    /// How long no port of a starting client is worth trying: a little less than the quickest so far.
-    pub fn least_port_wait(&self) -> Duration {
-        let quickest = self.quickest_ports.filter(|&wait| wait > MIN_PORT_WAIT);
-        quickest.unwrap_or_default().mul_f32(0.9).min(MAX_PORT_WAIT)
-    }
-
-    pub fn started(&mut self, fork: &str, port_wait: Duration) {
-        self.quickest_ports =
-            Some(self.quickest_ports.map_or(port_wait, |quickest| quickest.min(port_wait)));
+    pub fn started(&mut self, fork: &str) {
+        self.has_started = true;
         self.start_failures = 0;
         self.start_failures_by_fork.insert(fork.into(), None);
     }
 
     pub fn failed_to_start(&mut self, fork: &str, weight: u32, why: &str) {
-        let has_started = self.quickest_ports.is_some();
         match self.start_failures_by_fork.entry(fork.into()).or_insert(Some(0)) {
             // Forks that a working client lacks say nothing of the others.
-            Some(failures) if has_started => *failures += weight,
+            Some(failures) if self.has_started => *failures += weight,
             on_fork => {
                 on_fork.iter_mut().for_each(|failures| *failures += weight);
                 self.start_failures += weight;
@@ -77,7 +63,7 @@ impl Health {
     }
 
     /// Refuses if no further client should be started on this fork.
-    pub fn allows_start(&self, fork: &str) -> Result<(), NotRun> {
+    pub fn allows_start(&self, fork: &str) -> Result<(), Failure> {
         let on_fork = self.start_failures_by_fork.get(fork).copied().flatten().unwrap_or(0);
         if on_fork >= FORK_START_FAILURES || self.start_failures >= CLIENT_START_FAILURES {
             return Err(given_up(&self.last_start_failure));
@@ -86,13 +72,13 @@ impl Health {
     }
 
     /// Refuses if running the path could only waste time.
-    pub fn allows(&self, path: &Path) -> Result<(), NotRun> {
+    pub fn allows(&self, path: &ChainPath) -> Result<(), Failure> {
         if path.announce == Announce::Hash
             && !self.has_fetched_a_head
             && self.ignored_heads >= IGNORED_HEADS
         {
             let message = "Not run: in earlier tests the client never asked the peer for a head that was named only by its hash. The Engine API does not oblige it to.";
-            return Err(Trouble::unjudged(HEAD_NEVER_FETCHED, message));
+            return Err(Failure::new(Cause::HeadNeverFetched, message));
         }
         let has_stalled = self.stalls >= QUICK_STALLS
             || (self.stalls >= STALLS && self.stalled_time >= STALLED_TIME);
@@ -101,29 +87,28 @@ impl Health {
                 "Not run: the client has passed no sync, and gave no verdict in {} tests. The last: {}",
                 self.stalls, self.last_stall
             );
-            return Err(Trouble::unjudged("client never gives a verdict", message));
+            return Err(Failure::new(Cause::GivenUp, message));
         }
         Ok(())
     }
 
     pub fn judged(
         &mut self,
-        path: &Path,
-        verdict: &Result<(), Trouble>,
+        path: &ChainPath,
+        failure: Option<&Failure>,
         took: Duration,
         fetched_head: bool,
     ) {
         self.has_fetched_a_head |= fetched_head;
-        match verdict {
-            Ok(()) => self.has_synced |= !matches!(path.expect, Expect::ErrorCode(_)),
-            Err(Trouble::Unjudged { reason: HEAD_NEVER_FETCHED, .. }) => self.ignored_heads += 1,
-            Err(Trouble::Failed(Failure { cause, .. })) if !cause.spoils_client() => {}
-            Err(Trouble::Failed(Failure { message, .. }) | Trouble::Unjudged { message, .. }) => {
+        match failure {
+            None => self.has_synced |= !matches!(path.expect, Expect::ErrorCode(_)),
+            Some(Failure { cause: Cause::HeadNeverFetched, .. }) => self.ignored_heads += 1,
+            Some(Failure { cause, .. }) if !needs_fresh_client_after(*cause) => {}
+            Some(Failure { message, .. }) => {
                 self.stalls += 1;
                 self.stalled_time += took;
                 self.last_stall.clone_from(message);
             }
-            Err(Trouble::Fatal(_)) => {}
         }
     }
 
@@ -134,16 +119,19 @@ impl Health {
     /// Takes one diagnosis from the budget, if any is left.
     pub fn may_diagnose(&mut self, cause: Cause) -> bool {
         let allowed = self.diagnoses < DIAGNOSES;
-        self.diagnoses =
-            self.diagnoses.saturating_add(if cause.spoils_client() { TIMEOUT_WEIGHT } else { 1 });
+        self.diagnoses = self.diagnoses.saturating_add(if needs_fresh_client_after(cause) {
+            TIMEOUT_WEIGHT
+        } else {
+            1
+        });
         allowed
     }
 }
 
 /// The error of a test for which no start is even tried.
-pub fn given_up(last_failure: &str) -> NotRun {
-    Trouble::unjudged(
-        NO_CLIENT,
+pub fn given_up(last_failure: &str) -> Failure {
+    Failure::new(
+        Cause::NoClient,
         format!("No further client was started, after repeated failures. The last: {last_failure}"),
     )
 }
@@ -156,7 +144,7 @@ mod tests {
     #[test]
     fn a_fork_that_never_starts_is_given_up_alone() {
         let mut health = Health::default();
-        health.started("Osaka", Duration::ZERO);
+        health.started("Osaka");
         for _ in 0..FORK_START_FAILURES {
             assert!(health.allows_start("Bogota").is_ok());
             health.failed_to_start("Bogota", 1, "why");
@@ -172,12 +160,12 @@ mod tests {
     #[test]
     fn only_a_client_that_never_synced_is_given_up_for_stalling() {
         let (sync, refusal) = (path(1, "vS", DEFAULT_RULES), path(1, "vc", DEFAULT_RULES));
-        let stalls_allowed = |passed: &Path, seconds| {
+        let stalls_allowed = |passed: &ChainPath, seconds| {
             let mut health = Health::default();
-            health.judged(passed, &Ok(()), Duration::ZERO, false);
-            let stall = Err(Failure::new(Cause::NoVerdict, "").into());
+            health.judged(passed, None, Duration::ZERO, false);
+            let stall = Failure::new(Cause::NoVerdict, "");
             (1..1000).find(|_| {
-                health.judged(&sync, &stall, Duration::from_secs(seconds), false);
+                health.judged(&sync, Some(&stall), Duration::from_secs(seconds), false);
                 health.allows(&sync).is_err()
             })
         };
@@ -196,7 +184,7 @@ mod tests {
             assert!(health.allows(&by_hash).is_ok());
             health.judged(
                 &by_hash,
-                &Err(Failure::new(Cause::HeadNeverFetched, "").into()),
+                Some(&Failure::new(Cause::HeadNeverFetched, "")),
                 Duration::ZERO,
                 false,
             );

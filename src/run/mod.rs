@@ -1,22 +1,16 @@
 //! Workers that take whole units, carry out the judge's actions and emit events.
 
-mod attempt;
-mod calls;
 mod clients;
 mod diagnosis;
 pub mod event;
-pub mod evidence;
+pub(crate) mod evidence;
 mod failure;
 mod feed;
-pub mod gate;
+pub(crate) mod gate;
 mod health;
 mod idle;
-mod node;
-pub mod plan;
-pub mod rerun;
-mod sync_loop;
-mod trace;
-mod trouble;
+pub(crate) mod plan;
+pub(crate) mod rerun;
 mod worker;
 
 use anyhow::{Context, Result};
@@ -26,52 +20,35 @@ use std::{
         Arc, Mutex, OnceLock,
         atomic::{AtomicUsize, Ordering},
     },
-    time::Duration,
 };
 use tokio::task::JoinSet;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use self::{health::Health, idle::Idleness, trace::Trace};
-use crate::{
-    client::launch::Launcher,
-    run::{
-        event::{Event, Outcome, Sink, TestResult},
-        evidence::Evidence,
-        gate::Gate,
-        plan::{
-            Test,
-            queue::{Queue, Taken},
-            schedule::Unit,
-        },
-        rerun::Rerun,
+use self::{health::Health, idle::Idleness};
+use crate::client::launch::Launcher;
+use crate::run::{
+    event::{Event, Outcome, Sink, TestResult},
+    evidence::Evidence,
+    gate::Gate,
+    plan::{
+        Test,
+        queue::{Queue, Taken},
+        schedule::Unit,
     },
-    sync::options::Options,
-    util::{exit::unless_interrupted, lock::lock, text::counted},
+    rerun::Rerun,
 };
+use crate::sync::{node::Settings, trace::Trace};
+use crate::util::{exit::unless_interrupted, lock::lock, text::counted};
 
 /// How a run goes about its units.
 #[derive(Debug, Clone)]
 pub struct Config {
-    pub options: Options,
+    pub sync: Arc<Settings>,
     pub workers: usize,
     pub start_ahead: bool,
     pub timing_data: bool,
     /// The run winds down after this many red results.
     pub max_red: Option<usize>,
-    /// A person starts the client and may stop it in a debugger.
-    pub is_attached: bool,
-}
-
-impl Config {
-    /// An Engine API call may block for much longer than a sync is given.
-    fn call_timeout(&self) -> Duration {
-        (5 * self.options.timing().sync_timeout).max(Duration::from_secs(10))
-    }
-
-    /// For a started client to open its ports.
-    fn start_timeout(&self) -> Duration {
-        self.options.timing().sync_timeout.max(Duration::from_secs(30))
-    }
 }
 
 /// What a run works with.
@@ -87,48 +64,37 @@ pub struct Parts {
 
 /// What the workers share.
 struct Run {
-    config: Config,
-    launcher: Arc<dyn Launcher>,
-    sinks: Vec<Arc<dyn Sink>>,
-    gate: Arc<Gate>,
-    evidence: Evidence,
-    rerun: Rerun,
+    parts: Parts,
     queue: Mutex<Queue>,
     health: Mutex<HashMap<Arc<str>, Health>>,
     idleness: Mutex<Option<Idleness>>,
     stopping: TaskTracker,
     red: AtomicUsize,
     starts: AtomicUsize,
-    wind_down: OnceLock<String>,
+    stop_early: OnceLock<String>,
 }
 
 /// How a run that was not cut short ended.
 #[derive(Debug)]
 pub struct Ending {
     /// Why tests were left, if any were.
-    pub wound_down: Option<String>,
+    pub stopped_early: Option<String>,
     pub clients_started: usize,
 }
 
 /// Runs the units. Clients may be left; the launcher's shutdown removes them.
 pub async fn run(parts: Parts, units: Vec<Unit>, interrupt: &CancellationToken) -> Result<Ending> {
-    let Parts { config, launcher, sinks, gate, evidence, rerun } = parts;
     let run = Arc::new(Run {
-        queue: Mutex::new(Queue::new(units, config.workers)),
-        config,
-        launcher,
-        sinks,
-        gate,
-        evidence,
-        rerun,
+        queue: Mutex::new(Queue::new(units, parts.config.workers)),
+        parts,
         health: Mutex::default(),
         idleness: Mutex::new(Idleness::watch()),
         stopping: TaskTracker::new(),
         red: AtomicUsize::new(0),
         starts: AtomicUsize::new(0),
-        wind_down: OnceLock::new(),
+        stop_early: OnceLock::new(),
     });
-    let first_units = std::iter::from_fn(|| run.take_unit()).take(run.config.workers);
+    let first_units = std::iter::from_fn(|| run.take_unit()).take(run.parts.config.workers);
     let mut workers: JoinSet<_> = first_units.map(|unit| worker::work(run.clone(), unit)).collect();
     let all_done = async {
         while let Some(ended) = workers.join_next().await {
@@ -141,59 +107,59 @@ pub async fn run(parts: Parts, units: Vec<Unit>, interrupt: &CancellationToken) 
     run.stopping.close();
     run.stopping.wait().await;
     ended.map(|()| Ending {
-        wound_down: run.wind_down.get().cloned(),
+        stopped_early: run.stop_early.get().cloned(),
         clients_started: run.starts.load(Ordering::Relaxed),
     })
 }
 
 impl Run {
     fn take_unit(&self) -> Option<Taken> {
-        lock(&self.queue).take().filter(|_| !self.is_winding_down())
+        lock(&self.queue).take().filter(|_| !self.is_stopping_early())
     }
 
     fn health<T>(&self, test: &Test, with: impl FnOnce(&mut Health) -> T) -> T {
         with(lock(&self.health).entry(test.client.clone()).or_default())
     }
 
-    fn started(&self, test: &Test, port_wait: Duration) {
+    fn started(&self, test: &Test) {
         self.starts.fetch_add(1, Ordering::Relaxed);
-        self.health(test, |health| health.started(&test.entry.fork, port_wait));
+        self.health(test, |health| health.started(&test.entry.fork));
     }
 
     /// Whether a failure of the test would leave the run green.
     fn excuses(&self, test: &Test) -> bool {
-        self.gate.standing(&TestResult::new(test, Outcome::Failed, "", "")).is_excused()
+        self.parts.gate.status(&TestResult::new(test, Outcome::Failed, "", "")).is_excused()
     }
 
     fn should_start_ahead(&self) -> bool {
-        self.config.start_ahead
+        self.parts.config.start_ahead
             && lock(&self.idleness).as_mut().is_some_and(Idleness::has_spare_cpu)
     }
 
     /// Lets running tests end, and begins no others.
-    fn wind_down(&self, why: &str) {
-        self.wind_down.get_or_init(|| why.into());
+    fn stop_early(&self, why: &str) {
+        self.stop_early.get_or_init(|| why.into());
     }
 
-    fn is_winding_down(&self) -> bool {
-        self.wind_down.get().is_some()
+    fn is_stopping_early(&self) -> bool {
+        self.stop_early.get().is_some()
     }
 
     async fn emit(&self, event: Event<'_>) -> Result<()> {
-        for sink in &self.sinks {
+        for sink in &self.parts.sinks {
             sink.on(event).await?;
         }
         Ok(())
     }
 
-    async fn finish(&self, mut result: TestResult, trace: &Trace<'_>) -> Result<()> {
+    async fn finish(&self, mut result: TestResult, trace: &Trace) -> Result<()> {
         result.seconds = trace.elapsed().as_micros() as f64 / 1e6;
-        result.timing_data = (self.config.timing_data && result.outcome != Outcome::Skipped)
+        result.timing_data = (self.parts.config.timing_data && result.outcome != Outcome::Skipped)
             .then(|| trace.timing_data());
-        if self.gate.objects_to(&result) {
+        if self.parts.gate.is_red(&result) {
             let red = self.red.fetch_add(1, Ordering::Relaxed) + 1;
-            if self.config.max_red == Some(red) {
-                self.wind_down(&format!("stopping after {}", counted(red, "failure")));
+            if self.parts.config.max_red == Some(red) {
+                self.stop_early(&format!("stopping after {}", counted(red, "failure")));
             }
         }
         self.emit(Event::Finished { result: &result, log: &trace.lines }).await

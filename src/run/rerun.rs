@@ -3,9 +3,10 @@
 use serde_json::Value;
 use std::path::Path;
 
-use crate::{
-    client::hive::SUITE, corpus::fixture::Format, run::plan::Test, util::text::shell_command,
-};
+use crate::client::hive::SUITE;
+use crate::corpus::fixture::Format;
+use crate::run::plan::Test;
+use crate::util::text::shell_command;
 
 const CLIENT_FILE: &str = "wirex-client.yaml";
 

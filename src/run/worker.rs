@@ -5,23 +5,15 @@ use std::sync::Arc;
 
 use super::{
     Run,
-    attempt::attempt,
-    clients::Clients,
+    clients::{Clients, NotPassed},
+    event::{Event, Outcome, TestResult},
     failure,
     feed::Case,
-    trace::Trace,
-    trouble::{BROKEN_FIXTURE, Trouble},
+    plan::{Test, queue::Taken},
 };
-use crate::{
-    corpus::{chain::Path, fixture::Info},
-    run::{
-        event::{Event, Outcome, TestResult},
-        evidence::Scene,
-        plan::{Test, queue::Taken},
-    },
-    sync::verdict::failure::Cause,
-    util::text::one_line,
-};
+use crate::corpus::fixture::Info;
+use crate::sync::{trace::Trace, verdict::failure::Cause};
+use crate::util::text::one_line;
 
 struct Worker {
     run: Arc<Run>,
@@ -34,13 +26,13 @@ pub async fn work(run: Arc<Run>, first: Taken) -> Result<()> {
     let mut assigned = Some(first);
     while let Some(mut feed) = worker.clients.next_unit(assigned.take()).await? {
         while let Some((test, case)) = feed.next().await? {
-            if worker.run.is_winding_down() {
+            if worker.run.is_stopping_early() {
                 worker.clients.stop_shared();
                 return Ok(());
             }
             worker.clients.look_ahead(feed.remaining());
-            let mut trace = Trace::new(&test);
-            let result = worker.result_of(case, &mut trace).await?;
+            let mut trace = Trace::new(&test.name());
+            let result = worker.result_of(&test, case, &mut trace).await?;
             if feed.remaining() == 0 {
                 worker.clients.stop_shared();
             }
@@ -51,13 +43,17 @@ pub async fn work(run: Arc<Run>, first: Taken) -> Result<()> {
 }
 
 impl Worker {
-    async fn result_of(&mut self, case: Result<Case>, trace: &mut Trace<'_>) -> Result<TestResult> {
-        let test = trace.test;
+    async fn result_of(
+        &mut self,
+        test: &Test,
+        case: Result<Case>,
+        trace: &mut Trace,
+    ) -> Result<TestResult> {
         let case = match case {
             Ok(case) => case,
             Err(why) => {
                 self.run.emit(Event::Started { test, info: &Info::default() }).await?;
-                return Ok(self.error(test, BROKEN_FIXTURE, &one_line(&format!("{why:#}"))));
+                return Ok(self.error(test, Cause::BrokenFixture, &one_line(&format!("{why:#}"))));
             }
         };
         let (targets, running) = (case.targets.len(), case.paths().count());
@@ -83,79 +79,23 @@ impl Worker {
                     path.head().wire.id()
                 ));
             }
-            match self.run_path(&case, path, running > 1, trace).await {
+            match self.clients.run_path(test, &case, path, trace).await? {
                 Ok(()) => {}
-                Err(Trouble::Fatal(error)) => return Err(error),
-                Err(Trouble::Unjudged { reason, message }) => {
-                    return Ok(self.error(test, reason, &(prefix + &message)));
+                Err(NotPassed::Error(error)) => {
+                    return Ok(self.error(test, error.cause, &(prefix + &error.message)));
                 }
-                Err(Trouble::Failed((cause, mut scene))) => {
-                    scene.message.insert_str(0, &prefix);
-                    return failure::examine(cause, *scene, &self.run, &mut self.clients, trace)
-                        .await;
+                Err(NotPassed::Failed(mut failed)) => {
+                    failed.failure.message.insert_str(0, &prefix);
+                    return failure::examine(*failed, &self.run, &mut self.clients, trace).await;
                 }
             }
         }
         Ok(TestResult::new(test, Outcome::Passed, "", ""))
     }
 
-    fn error(&self, test: &Test, reason: &str, message: &str) -> TestResult {
-        let command = self.run.rerun.after_failure(test, None);
-        TestResult::new(
-            test,
-            Outcome::Error,
-            reason,
-            format!("{message}\nRun it again with:\n  {command}"),
-        )
-    }
-
-    /// Runs one path. A failure comes with all that its client and the peer can tell of it.
-    async fn run_path(
-        &mut self,
-        case: &Case,
-        path: &Path,
-        is_isolated: bool,
-        trace: &mut Trace<'_>,
-    ) -> Result<(), Trouble<(Cause, Box<Scene>)>> {
-        let (test, config) = (trace.test, &self.run.config);
-        self.run.health(test, |health| health.allows(path)).map_err(Trouble::widen)?;
-        let mut node = self
-            .clients
-            .for_path(path, &case.genesis, is_isolated, trace)
-            .await
-            .map_err(Trouble::widen)?;
-        let is_excused = self.run.excuses(test);
-        let (verdict, calls) = attempt(&mut node, path, config, is_excused, trace).await;
-        if verdict.is_ok() || !is_excused {
-            let took = calls.began.elapsed();
-            self.run.health(test, |health| {
-                health.judged(path, &verdict, took, node.habits.fetches_heads)
-            });
-        }
-        let (spoiled_by, verdict) = match verdict {
-            Ok(()) => (None, Ok(())),
-            Err(Trouble::Failed(failure)) => {
-                let cause = failure.cause;
-                let scene = failure::capture(failure, test, path, &node, &calls, config).await;
-                (
-                    cause.spoils_client().then(|| cause.to_string()),
-                    Err(Trouble::Failed((cause, Box::new(scene)))),
-                )
-            }
-            Err(Trouble::Unjudged { reason, message }) => {
-                (Some(reason.into()), Err(Trouble::Unjudged { reason, message }))
-            }
-            Err(Trouble::Fatal(error)) => return Err(error.into()),
-        };
-        node.history.push(test.clone());
-        match spoiled_by {
-            _ if is_isolated => self.clients.stop(node),
-            Some(cause) => {
-                trace.warn(format!("The test ended with {cause:?}; replacing the client"));
-                self.clients.stop(node);
-            }
-            None => self.clients.keep(node),
-        }
-        verdict
+    fn error(&self, test: &Test, cause: Cause, message: &str) -> TestResult {
+        let command = self.run.parts.rerun.after_failure(test, None);
+        let message = format!("{message}\nRun it again with:\n  {command}");
+        TestResult::new(test, Outcome::Error, cause.to_string(), message)
     }
 }

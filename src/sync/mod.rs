@@ -1,7 +1,15 @@
-//! One path on one client: the peer serves it, and the judge gives the verdict.
+//! One path on one client. [`node::Node::run`] is the way in: the peer serves the path, and the
+//! judge decides which calls are made and what their answers mean.
 
+pub(crate) mod attempt;
+mod calls;
+pub(crate) mod divergence;
+pub(crate) mod node;
 pub mod options;
 pub mod peer;
-pub mod reuse;
+pub(crate) mod reuse;
 pub mod store;
-pub mod verdict;
+pub(crate) mod sync_loop;
+pub(crate) mod trace;
+pub mod variant;
+pub(crate) mod verdict;

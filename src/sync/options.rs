@@ -1,16 +1,13 @@
 //! The options that shape verdicts. Records and evidence store them under their own names.
 
-use clap::{Args, FromArgMatches, ValueEnum};
+use clap::{Args, FromArgMatches, ValueEnum, builder::PossibleValue};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 use std::{str::FromStr, time::Duration};
 
-use crate::{
-    client::setup::SYNC_LOOP_VARIABLE,
-    corpus::chain::{Announce, PathRules},
-    eth::{devp2p::eth, fork::Network},
-    sync::verdict::Timing,
-};
+use crate::client::setup::SYNC_LOOP_VARIABLE;
+use crate::corpus::chain::{Announce, PathRules};
+use crate::eth::{devp2p::eth, fork::Network};
+use crate::sync::verdict::Timing;
 
 const DEFAULT_SYNC_LOOP_INTERVAL_MS: u64 = 10;
 
@@ -186,30 +183,38 @@ impl Options {
         what(self) == what(other)
     }
 
-    /// The command-line words that give these options.
+    /// The command-line words that give these options. Defaults are left out.
     pub fn to_args(&self) -> Vec<String> {
-        let words = |(name, value)| match value {
-            Value::Bool(_) => vec![format!("--{name}")],
-            Value::String(text) => vec![format!("--{name}"), text],
-            number => vec![format!("--{name}"), number.to_string()],
-        };
-        self.changed().flat_map(words).collect()
+        let defaults = Options::default().arguments();
+        let changed = self.arguments().into_iter().filter(|argument| !defaults.contains(argument));
+        changed.flat_map(|(name, value)| [name.into(), value]).filter(|it| !it.is_empty()).collect()
     }
 
-    /// These options, with what `overrides` changes from the defaults on top.
-    pub fn overridden_by(&self, overrides: &Options) -> serde_json::Result<Options> {
-        serde_json::from_value(self.by_name().into_iter().chain(overrides.changed()).collect())
-    }
-
-    fn changed(&self) -> impl Iterator<Item = (String, Value)> {
-        let defaults = Options::default().by_name();
-        self.by_name().into_iter().filter(move |(name, value)| defaults.get(name) != Some(value))
-    }
-
-    fn by_name(&self) -> Map<String, Value> {
-        serde_json::to_value(self)
-            .and_then(serde_json::from_value)
-            .expect("options are a JSON object")
+    /// Each option that has a value or is switched on. A switch has an empty value.
+    fn arguments(&self) -> Vec<(&'static str, String)> {
+        let name = |value: Option<PossibleValue>| value.map(|value| value.get_name().to_owned());
+        let seconds = |seconds: Seconds| Some(seconds.0.to_string());
+        let all = [
+            ("--verify-receipts", self.verify_receipts.then(String::new)),
+            ("--wirex-announce", name(self.wirex_announce.to_possible_value())),
+            ("--wirex-announce-interval", seconds(self.wirex_announce_interval)),
+            ("--wirex-bals", name(self.wirex_bals.to_possible_value())),
+            ("--wirex-eth-version", Some(self.wirex_eth_version.0.clone())),
+            ("--wirex-min-blocks", Some(self.wirex_min_blocks.to_string())),
+            (
+                "--wirex-no-sort-by-chain-length",
+                self.wirex_no_sort_by_chain_length.then(String::new),
+            ),
+            ("--wirex-poll-interval", seconds(self.wirex_poll_interval)),
+            (
+                "--wirex-pre-merge-announce-interval",
+                seconds(self.wirex_pre_merge_announce_interval),
+            ),
+            ("--wirex-sync-loop-interval", self.wirex_sync_loop_interval.map(|it| it.to_string())),
+            ("--wirex-sync-timeout", seconds(self.wirex_sync_timeout)),
+            ("--wirex-verdict-grace", seconds(self.wirex_verdict_grace)),
+        ];
+        all.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
     }
 }
 
@@ -266,11 +271,20 @@ mod tests {
         ];
         let options = parse(&args).unwrap();
         assert_eq!(options.to_args(), args);
-        let merged = options.overridden_by(&parse(&["--wirex-sync-timeout=9"]).unwrap()).unwrap();
-        assert_eq!(
-            (merged.timing().sync_timeout.as_secs(), merged.wirex_announce),
-            (9, Announce::Hash)
-        );
+    }
+
+    #[test]
+    fn no_option_is_missing_from_the_command_line() {
+        let switches = [
+            "--verify-receipts",
+            "--wirex-no-sort-by-chain-length",
+            "--wirex-sync-loop-interval=1",
+        ];
+        let written: Vec<_> =
+            parse(&switches).unwrap().arguments().iter().map(|it| &it.0[2..]).collect();
+        for option in Options::augment_args(clap::Command::new("")).get_arguments() {
+            assert!(written.contains(&option.get_long().unwrap()), "{option}");
+        }
     }
 
     #[test]

@@ -1,18 +1,37 @@
-//! Whether a path can run on a client that has run others.
+//! Every rule that gives a test a fresh client in place of one that has run others.
 
 use alloy_primitives::B256;
 use std::collections::HashSet;
 
-use crate::{
-    corpus::chain::{Expect, Path},
-    eth::block::BlockId,
-    sync::store::{Served, Store},
+use crate::client::profile::Profile;
+use crate::corpus::{
+    chain::{ChainPath, Expect},
+    entry::Entry,
+};
+use crate::eth::block::BlockId;
+use crate::sync::{
+    store::{Served, Store},
+    verdict::failure::Cause,
 };
 
 /// Clients keep state only for their recent blocks.
 const MAX_REORG_DEPTH: u64 = 64;
 /// A peer keeps every chain until its client stops.
 const MAX_STORE_BYTES: usize = 32 << 20;
+
+/// Whether the fixture's test never shares a client.
+pub fn runs_alone(entry: &Entry, client: &str) -> bool {
+    let is_pre_merge = entry.network().is_some_and(|network| network.is_pre_merge());
+    entry.found().is_some_and(|found| found.own_clients > 0)
+        || (is_pre_merge && Profile::of(client).syncs_once_before_merge)
+}
+
+/// Whether a test that ended this way may have left its client stuck or dead.
+pub fn needs_fresh_client_after(cause: Cause) -> bool {
+    use Cause::*;
+    !cause.blames_client()
+        || matches!(cause, NoVerdict | HeadNotConfirmed | RpcError | BadAnswer | Hung | Crashed)
+}
 
 /// Why a test needs a fresh client.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -46,7 +65,7 @@ pub struct History<'a> {
 }
 
 /// The first reason not to run `path` on a client whose latest block is `head`.
-pub fn objection(path: &Path, head: BlockId, history: History) -> Option<Replace> {
+pub fn objection(path: &ChainPath, head: BlockId, history: History) -> Option<Replace> {
     let History { store, served, handed } = history;
     let target = path.head().wire.number;
     if path.expect != Expect::Import && target < head.number {
@@ -84,7 +103,7 @@ mod tests {
             sample::{BY_HASH, DEFAULT_RULES, fixture, genesis, hash, path},
         },
         eth::block::Block,
-        sync::store::BalMode,
+        sync::variant::BalMode,
     };
     use std::sync::Arc;
 
@@ -111,7 +130,7 @@ mod tests {
     }
 
     impl Used {
-        fn objection(&self, path: &Path) -> Option<Replace> {
+        fn objection(&self, path: &ChainPath) -> Option<Replace> {
             objection(
                 path,
                 self.head,

@@ -15,6 +15,6 @@ pub fn print(text: &str) -> Result<()> {
 }
 
 /// Prints to standard error, where a failure has nowhere left to go.
-pub fn complain(text: &str) {
+pub fn print_error(text: &str) {
     let _ = BAR.suspend(|| writeln!(std::io::stderr().lock(), "{text}"));
 }

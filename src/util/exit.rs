@@ -22,19 +22,12 @@ pub enum Exit {
 pub const INCOMPLETE: &str = "wirex-run[incomplete]";
 
 /// An error that ends a command with a code other than [`Exit::Internal`].
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{why}")]
 pub struct Stop {
     pub exit: Exit,
     pub why: String,
 }
-
-impl fmt::Display for Stop {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.why)
-    }
-}
-
-impl std::error::Error for Stop {}
 
 impl Exit {
     /// An error that ends the command with this code.

@@ -1,13 +1,13 @@
 //! Plumbing that knows nothing of Ethereum.
 
-pub mod console;
-pub mod environment;
-pub mod exit;
-pub mod file;
-pub mod http;
-pub mod journal;
+pub(crate) mod console;
+pub(crate) mod environment;
+pub(crate) mod exit;
+pub(crate) mod file;
+pub(crate) mod http;
+pub(crate) mod journal;
 pub mod lock;
-pub mod logging;
+pub(crate) mod logging;
 pub mod random;
 pub mod text;
-pub mod version;
+pub(crate) mod version;

@@ -121,7 +121,10 @@ fn a_first_signal_stops_clients_and_writes_every_report() {
         let ran = Ran { code, stdout, stderr }.exits(2).says("1 of its 2 tests have a result");
         trial.assert_ends("results", &[(LOGS, Passes)], &ran);
         assert_holds(&read(&trial, "junit.xml"), "storage_and_logs*wirex-run[incomplete]*<error");
-        assert_holds(&read(&trial, "results/report.html"), "WireX");
+        let page = read(&trial, "results/report.html");
+        for part in ["1 passed, 0 failed", "1 of its 2 tests have a result", "storage_and_logs"] {
+            assert_holds(&page, part);
+        }
         assert_nothing_is_left(&trial);
     }
 }

@@ -123,9 +123,15 @@ fn selected(trial: &Trial) -> usize {
 fn starting_ahead_changes_no_outcome_and_two_clients_a_worker_are_the_most() {
     let [ahead, in_turn] = ["--pipeline-client-start", ONE_AT_A_TIME].map(|option| {
         let trial = Trial::new();
-        // A slow boot leaves the CPU idle, without which nothing starts ahead.
-        let flags = "--scripted --boot-seconds 0.1 --fault wrong-state-root --on-test 2";
-        trial.run(flags, &[], &format!("-n 2 {option}")).exits(1);
+        let flags = "--scripted --fault wrong-state-root --on-test 2";
+        let mut command = trial.command(
+            &trial.client(flags),
+            &[],
+            &format!("-n 2 --eest-log-level DEBUG -v {option}"),
+        );
+        // The other tests keep the CPU busy, and nothing starts ahead on a busy one.
+        let ran = Ran::of(command.env("WIREX_SPARE_CORES", "0")).exits(1);
+        assert_eq!(ran.stdout.contains("started ahead"), option != ONE_AT_A_TIME);
         let most_alive = trial.starts().into_iter().map(|(_, alive)| alive).max().unwrap();
         assert!((2..=4).contains(&most_alive), "{most_alive} clients were alive at once");
         let results = trial.results();

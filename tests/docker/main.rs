@@ -9,20 +9,22 @@ use fake::{Container, Fake, IMAGE, IMAGE_ID, NO_PID};
 use serde_json::{Value, json};
 use std::{io::Read, sync::Arc, time::Duration};
 use support::{Ran, Sandbox, TRANSFERS, only};
-use wirex::{
-    client::{
-        launch::{
-            Launcher, MAX_LOG_BYTES,
-            docker::{Engine, ImageLauncher, OWNER_LABEL, RUN_LABEL, clean_on, owner::Owner},
-        },
-        setup::Setup,
+use wirex::client::{
+    launch::{
+        Launcher, MAX_LOG_BYTES,
+        docker::{Engine, ImageLauncher, OWNER_LABEL, RUN_LABEL, clean_on, owner::Owner},
     },
-    corpus::fixture::genesis::Genesis,
-    eth::header::Header,
+    setup::Setup,
 };
+use wirex::corpus::fixture::genesis::Genesis;
+use wirex::eth::{fork::Fork, header::Header};
 
 fn setup() -> Setup {
-    let genesis = Genesis::new("Cancun".parse().unwrap(), Header::default(), Default::default());
+    let genesis = Genesis::new(
+        "Cancun".parse().unwrap(),
+        Header::genesis(Fork::Cancun, Default::default()),
+        Default::default(),
+    );
     Setup { genesis: Arc::new(genesis), sync_loop_interval_ms: 0 }
 }
 

@@ -47,8 +47,6 @@ pub enum Fault {
     Unavailable,
     /// The request has its effect, and the connection breaks.
     LostReply,
-    /// The connection breaks, and the test opens only after the next one has.
-    LateOpening,
     Hang,
 }
 
@@ -73,7 +71,6 @@ pub struct World {
     pub ledger: Ledger,
     pub calls: HashMap<Call, usize>,
     pub connections: HashSet<SocketAddr>,
-    late_opening: Option<Value>,
 }
 
 type Shared = Arc<Mutex<World>>;
@@ -131,10 +128,6 @@ async fn serve(
         Some(Fault::Error) => refuse(500, "a passing fault"),
         Some(Fault::Unavailable) => return StatusCode::SERVICE_UNAVAILABLE.into_response(),
         Some(Fault::Hang) => std::future::pending().await,
-        Some(Fault::LateOpening) => {
-            world.lock().unwrap().late_opening = Some(body);
-            return broken_connection();
-        }
         Some(Fault::LostReply) | None => world.lock().unwrap().answer(call, &path, body),
     };
     if let (Call::Start, Ok(started)) = (call, &answer) {
@@ -213,11 +206,7 @@ impl World {
                 for _ in 0..self.script.neighbours {
                     ledger.open_test(0, &json!({"name": "neighbour"}));
                 }
-                let id = ledger.open_test(suite, &body);
-                if let Some(late) = self.late_opening.take() {
-                    ledger.open_test(suite, &late);
-                }
-                Ok(id.into())
+                Ok(ledger.open_test(suite, &body).into())
             }
             Call::EndTest => ledger.end_test(test, &body),
             Call::Start => self.start_client(test, body),

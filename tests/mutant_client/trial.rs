@@ -7,11 +7,9 @@ use std::{
     path::{Path, PathBuf},
     process::Command,
 };
-use wirex::{
-    corpus::{Listing, load},
-    run::event::{Outcome, TestResult},
-    sync::options::Options,
-};
+use wirex::corpus::{Listing, load};
+use wirex::run::event::{Outcome, TestResult};
+use wirex::sync::options::Options;
 
 use crate::support::{Ran, Sandbox, bundled};
 
@@ -44,7 +42,7 @@ fn mutant_client() -> PathBuf {
 
 fn short_name(result: &TestResult) -> String {
     let title = result.name.split("::").last().unwrap().split('[').next().unwrap();
-    let bal = wirex::run::plan::bal_suffix(result.bal).replace('-', "/");
+    let bal = result.variant.to_string().replace('-', "/");
     format!("{title}/{}{bal}", result.fork)
 }
 

@@ -6,10 +6,8 @@ use std::{
     collections::{BTreeSet, HashMap, HashSet},
     path::Path,
 };
-use wirex::{
-    corpus::{Listing, fixture::Format, load},
-    sync::options::Options,
-};
+use wirex::corpus::{Listing, fixture::Format, load};
+use wirex::sync::options::Options;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// The verdicts of one fork. Forks share blocks, and may judge them differently.

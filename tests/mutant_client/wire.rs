@@ -9,20 +9,18 @@ use secp256k1::{
 };
 use std::io::Write;
 use tokio::{io::AsyncWriteExt, net::TcpStream};
-use wirex::{
-    corpus::fixture::rlp_blocks::{field, header_field},
-    eth::{
-        devp2p::{
-            ecies, enode, eth,
-            frame::{Codec, MAX_MESSAGE, Message},
-            handshake::Secrets,
-            p2p::{self, Hello},
-        },
-        rlp,
+use wirex::corpus::fixture::rlp_blocks::{field, header_field};
+use wirex::eth::{
+    devp2p::{
+        ecies, enode, eth,
+        frame::{Codec, MAX_MESSAGE, Message},
+        handshake::Secrets,
+        p2p::{self, Hello},
     },
-    sync::peer::link::{Link, read_envelope},
-    util::random,
+    rlp,
 };
+use wirex::sync::peer::link::{Link, read_envelope};
+use wirex::util::random;
 
 use crate::{
     call::Summary,

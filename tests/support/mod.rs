@@ -11,10 +11,8 @@ use std::{
 };
 use tempfile::TempDir;
 use walkdir::WalkDir;
-use wirex::{
-    report::record::Record,
-    run::event::{Outcome, TestResult},
-};
+use wirex::report::record::Record;
+use wirex::run::event::{Outcome, TestResult};
 
 /// The repository's filled fixtures.
 pub fn bundled() -> PathBuf {

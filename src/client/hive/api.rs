@@ -24,7 +24,7 @@ pub enum HiveError {
 }
 
 impl HiveError {
-    pub fn may_pass(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         match self {
             HiveError::Refused(status, _) => {
                 status.is_server_error() || *status == StatusCode::TOO_MANY_REQUESTS
@@ -40,7 +40,7 @@ pub struct Retries(std::slice::Iter<'static, u64>);
 impl Retries {
     /// Waits for the next attempt, or gives the error back if there is to be none.
     pub async fn after(&mut self, error: HiveError) -> Result<(), HiveError> {
-        let pause = self.0.next().filter(|_| error.may_pass()).ok_or(error)?;
+        let pause = self.0.next().filter(|_| error.is_transient()).ok_or(error)?;
         tokio::time::sleep(Duration::from_millis(*pause)).await;
         Ok(())
     }
@@ -115,8 +115,8 @@ pub async fn send<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, Hiv
     })
 }
 
-/// Sends a request that does no harm twice, until a passing fault has passed.
-pub async fn send_patiently<T: DeserializeOwned>(
+/// Sends a request that does no harm twice, and repeats it after a transient error.
+pub async fn send_with_retries<T: DeserializeOwned>(
     request: impl Fn() -> RequestBuilder,
 ) -> Result<T, HiveError> {
     let mut retries = Retries::default();
@@ -135,7 +135,7 @@ pub async fn send_ending(request: impl Fn() -> RequestBuilder) -> Result<(), Hiv
     loop {
         match send::<serde::de::IgnoredAny>(request()).await {
             Ok(_) => return Ok(()),
-            Err(error) if may_have_worked && !error.may_pass() => return Ok(()),
+            Err(error) if may_have_worked && !error.is_transient() => return Ok(()),
             Err(error) => {
                 may_have_worked |= matches!(error, HiveError::Lost(_));
                 retries.after(error).await?;

@@ -1,19 +1,13 @@
 //! An open suite. It knows which of its tests are open, so that it can always be closed.
 
 use anyhow::{Context, Result};
-use reqwest::{Method, RequestBuilder, StatusCode};
-use serde::de::IgnoredAny;
+use reqwest::{Method, RequestBuilder};
 use serde_json::json;
-use std::{collections::BTreeSet, ops::Range, sync::Mutex};
+use std::{collections::BTreeSet, sync::Mutex};
 
 use super::api::{self, Api, HiveError, Retries};
-use crate::{client::hive::SUITE, util::lock::lock};
-
-/// How far past the last known test ID one whose opening went unanswered is looked for. Other
-/// suites on the same Hive take IDs too.
-const SEARCH_WIDTH: u64 = 64;
-/// The most IDs that are searched when a suite ends.
-const MAX_SWEEP: usize = 100_000;
+use crate::client::hive::SUITE;
+use crate::util::lock::lock;
 
 /// Hive's number for a test.
 pub type TestId = u64;
@@ -22,10 +16,8 @@ pub type TestId = u64;
 #[derive(Debug, Default)]
 struct Ids {
     last: TestId,
-    /// Whether an opening is unanswered, and may have made a test whose ID is unknown.
-    in_doubt: bool,
-    /// Where such tests could be.
-    suspect: Vec<Range<TestId>>,
+    /// Openings since then that got no reply. Each may have made a test whose ID is unknown.
+    unanswered: u64,
 }
 
 /// The suite of one run.
@@ -33,7 +25,7 @@ struct Ids {
 pub struct Suite {
     pub api: Api,
     id: u64,
-    /// Held across an opening, so that at most one is in doubt.
+    /// Held across an opening, so that IDs arrive in order.
     ids: tokio::sync::Mutex<Ids>,
     open: Mutex<BTreeSet<TestId>>,
     /// Holds the clients that tests share.
@@ -43,8 +35,8 @@ pub struct Suite {
 impl Suite {
     pub async fn open(api: Api, description: &str) -> Result<Suite, HiveError> {
         let body = json!({"name": SUITE, "description": description});
-        let id =
-            api::send_patiently(|| api.request(Method::POST, &[&"testsuite"]).json(&body)).await?;
+        let id = api::send_with_retries(|| api.request(Method::POST, &[&"testsuite"]).json(&body))
+            .await?;
         Ok(Suite {
             api,
             id,
@@ -69,64 +61,32 @@ impl Suite {
             .copied()
     }
 
-    /// Opening is not idempotent, so after a lost reply the test is looked for before it is opened again.
+    /// Hive cannot end a suite with an open test. So if a reply was lost, the IDs that Hive has
+    /// skipped are noted as open, and [`Suite::close`] fails them.
     pub async fn open_test(&self, name: &str, description: &str) -> Result<TestId> {
         let body = json!({"name": name, "description": description});
         let mut ids = self.ids.lock().await;
         let mut retries = Retries::default();
-        // An opening that was cancelled may have made a test too, which must not pass for this one.
-        let after_cancelled = std::mem::replace(&mut ids.in_doubt, true);
-        let mut has_gap = after_cancelled;
         let id = loop {
-            let request =
-                self.api.request(Method::POST, &[&"testsuite", &self.id, &"test"]).json(&body);
-            match api::send::<TestId>(request).await {
+            // Counted first, since an interrupt can drop the request halfway.
+            ids.unanswered += 1;
+            let request = self.api.request(Method::POST, &[&"testsuite", &self.id, &"test"]);
+            let reply = api::send::<TestId>(request.json(&body)).await;
+            ids.unanswered -= u64::from(!matches!(reply, Err(HiveError::Lost(_))));
+            match reply {
                 Ok(id) => break id,
                 Err(error) => retries
                     .after(error)
                     .await
                     .with_context(|| format!("cannot open the test {name} in Hive"))?,
             }
-            has_gap = true;
-            if !after_cancelled && let Some(id) = self.find_unknown(ids.after_last()).await? {
-                break id;
-            }
         };
-        if has_gap {
-            // An unanswered request may also reach Hive after the one that replaced it.
-            let gap = ids.last.saturating_add(1)..id.saturating_add(1 + SEARCH_WIDTH);
-            ids.suspect.push(gap);
-        }
-        (ids.last, ids.in_doubt) = (id, false);
-        lock(&self.open).insert(id);
+        // A wider gap holds tests of another suite, which must not be touched.
+        let skipped = id.saturating_sub(ids.last).saturating_sub(1);
+        let first = if skipped <= ids.unanswered { id - skipped } else { id };
+        lock(&self.open).extend(first..=id);
+        *ids = Ids { last: id, unanswered: 0 };
         Ok(id)
-    }
-
-    /// The first of `candidates` that is an open test of this suite.
-    async fn find_unknown(&self, candidates: Range<TestId>) -> Result<Option<TestId>> {
-        for id in candidates {
-            if self.is_open_here(id).await? {
-                return Ok(Some(id));
-            }
-        }
-        Ok(None)
-    }
-
-    /// Hive has no query for this. But it answers the registration of a client that does not
-    /// exist with 404 only after checking that the test runs and belongs to the suite.
-    async fn is_open_here(&self, id: TestId) -> Result<bool> {
-        match api::send_patiently::<IgnoredAny>(|| {
-            self.request(Method::POST, id, &[&"node", &"none", &"register", &id])
-        })
-        .await
-        {
-            Err(HiveError::Refused(status, _)) if status.is_client_error() => {
-                Ok(status == StatusCode::NOT_FOUND)
-            }
-            answer => answer
-                .map(|_| false)
-                .context("cannot ask Hive for a test whose opening went unanswered"),
-        }
     }
 
     pub async fn end_test(&self, id: TestId, pass: bool, details: &str) -> Result<()> {
@@ -150,24 +110,14 @@ impl Suite {
 
     /// Fails every test that is still open, and ends the suite. Only then does Hive write its result file.
     pub async fn close(&self) -> Result<()> {
-        let ids = self.ids.lock().await;
-        let known = lock(&self.open).clone();
-        let gaps = ids.suspect.iter().cloned().chain(ids.in_doubt.then(|| ids.after_last()));
-        let suspects: Vec<TestId> = gaps.flat_map(Iterator::rev).take(MAX_SWEEP).collect();
-        for id in known.into_iter().chain(suspects) {
-            // An ending that was cut short may have worked.
-            if self.is_open_here(id).await? {
-                self.end_test(id, false, "WireX has no result for this entry: the run ended first, or Hive's reply to its opening was lost.").await?;
-            }
+        let open = lock(&self.open).clone();
+        for id in open {
+            let why = "WireX has no result for this entry: the run ended first, or Hive's reply to its opening was lost.";
+            // It may have ended already. If it is still open, Hive refuses to end the suite.
+            let _ = self.end_test(id, false, why).await;
         }
         api::send_ending(|| self.api.request(Method::DELETE, &[&"testsuite", &self.id]))
             .await
             .context("cannot end the suite in Hive")
-    }
-}
-
-impl Ids {
-    fn after_last(&self) -> Range<TestId> {
-        self.last.saturating_add(1)..self.last.saturating_add(1 + SEARCH_WIDTH)
     }
 }

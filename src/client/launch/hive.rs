@@ -10,28 +10,19 @@ use reqwest::{
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 use std::{net::IpAddr, sync::Arc, time::Duration};
-use tokio::{
-    sync::Notify,
-    time::{sleep, timeout},
-};
 
 use super::{Address, Client, Instance, Launcher};
-use crate::{
-    client::{
-        hive::{
-            api::{self, HiveError, Retries},
-            suite::{Suite, TestId},
-        },
-        setup::Setup,
+use crate::client::{
+    hive::{
+        api::{self, HiveError, Retries},
+        suite::{Suite, TestId},
     },
-    util::text::Excerpt,
+    setup::Setup,
 };
+use crate::util::text::Excerpt;
 
 /// Hive gives up on a start by itself, after `--client.checktimelimit`; teams set up to 5 minutes.
 const START_TIMEOUT: Duration = Duration::from_secs(20 * 60);
-/// How long a stop waits for the next client's start to be sent, and then for it to reach Hive.
-const START_AWAITED: Duration = Duration::from_millis(25);
-const START_IN_TRANSIT: Duration = Duration::from_millis(2);
 
 #[derive(Deserialize)]
 struct Offered {
@@ -60,7 +51,7 @@ struct Output {
 /// Every `eth1` client that Hive offers.
 pub async fn offered(api: &api::Api) -> Result<Vec<Client>> {
     let offered: Option<Vec<Offered>> =
-        api::send_patiently(|| api.request(Method::GET, &[&"clients"])).await?;
+        api::send_with_retries(|| api.request(Method::GET, &[&"clients"])).await?;
     let is_eth1 = |client: &Offered| {
         client.meta.iter().flat_map(|meta| &meta.roles).flatten().any(|role| role == "eth1")
     };
@@ -80,12 +71,11 @@ pub async fn offered(api: &api::Api) -> Result<Vec<Client>> {
 pub struct HiveLauncher {
     suite: Arc<Suite>,
     clients: Vec<Client>,
-    start_sent: Arc<Notify>,
 }
 
 impl HiveLauncher {
     pub fn new(suite: Arc<Suite>, clients: Vec<Client>) -> HiveLauncher {
-        HiveLauncher { suite, clients, start_sent: Arc::default() }
+        HiveLauncher { suite, clients }
     }
 }
 
@@ -99,7 +89,7 @@ impl Launcher for HiveLauncher {
         let owner = self.suite.owner().await?;
         let config = json!({"client": client, "environment": setup.environment()}).to_string();
         let genesis = Bytes::from(setup.hive_genesis()?);
-        self.start_sent.notify_waiters();
+
         let mut retries = Retries::default();
         let Started { id, ip } = loop {
             // The field's name is the file's path, and Hive wants its slash as it is.
@@ -127,7 +117,6 @@ impl Launcher for HiveLauncher {
             owner,
             id,
             address: Address::of_container(ip),
-            start_sent: self.start_sent.clone(),
         }))
     }
 
@@ -141,7 +130,6 @@ struct Container {
     owner: TestId,
     id: String,
     address: Address,
-    start_sent: Arc<Notify>,
 }
 
 #[async_trait]
@@ -162,11 +150,7 @@ impl Instance for Container {
     }
 
     async fn stop(self: Box<Self>) -> Result<()> {
-        // Every request waits while Hive removes a container, but a start under way goes on beside it.
-        if timeout(START_AWAITED, self.start_sent.notified()).await.is_ok() {
-            sleep(START_IN_TRANSIT).await;
-        }
-        api::send_patiently::<IgnoredAny>(|| {
+        api::send_with_retries::<IgnoredAny>(|| {
             self.suite.request(Method::DELETE, self.owner, &[&"node", &self.id])
         })
         .await?;

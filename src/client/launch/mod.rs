@@ -2,7 +2,7 @@
 
 pub mod docker;
 pub mod hive;
-pub mod local;
+pub(crate) mod local;
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;

@@ -2,4 +2,4 @@
 
 pub mod client;
 mod connection;
-pub mod types;
+pub(crate) mod types;

@@ -4,7 +4,9 @@ use alloy_primitives::{B256, U64};
 use serde::Deserialize;
 use std::{fmt, time::Duration};
 
-use crate::{eth::block::BlockId, util::text::Excerpt};
+use crate::client::profile::Profile;
+use crate::eth::block::BlockId;
+use crate::util::text::Excerpt;
 
 /// The `status` of an Engine API answer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -82,8 +84,9 @@ pub enum RpcError {
 }
 
 impl RpcError {
-    /// geth refuses a forkchoice update while its syncer restarts; sending it again works.
+    /// Whether the client asks for the call to be made again in a moment.
     pub fn is_busy(&self) -> bool {
-        matches!(self, RpcError::Refused(error) if error.text.as_str().contains("beacon syncer reorging"))
+        let mut known = Profile::all().flat_map(|profile| profile.busy_errors);
+        matches!(self, RpcError::Refused(error) if known.any(|it| error.text.as_str().contains(it)))
     }
 }

@@ -9,10 +9,8 @@ use std::{
     sync::Arc,
 };
 
-use crate::{
-    corpus::fixture::{Fixture, TestBlock},
-    eth::block::Block,
-};
+use crate::corpus::fixture::{Fixture, TestBlock};
+use crate::eth::block::Block;
 
 /// A client discards such a body instead of judging its block.
 const UNDECODABLE_BODY: [&str; 3] = [
@@ -57,7 +55,7 @@ pub enum Expect {
 
 /// The chain from genesis up to one announced head.
 #[derive(Debug, Clone)]
-pub struct Path {
+pub struct ChainPath {
     /// Never empty; genesis is not among them.
     blocks: Vec<Arc<TestBlock>>,
     pub expect: Expect,
@@ -73,10 +71,10 @@ pub struct Needed<'a> {
     pub with_body: bool,
 }
 
-impl Path {
-    fn new(blocks: Vec<Arc<TestBlock>>, has_target: bool, rules: PathRules) -> Path {
+impl ChainPath {
+    fn new(blocks: Vec<Arc<TestBlock>>, has_target: bool, rules: PathRules) -> ChainPath {
         let mut path =
-            Path { blocks, expect: Expect::Import, announce: Announce::Payload, has_target };
+            ChainPath { blocks, expect: Expect::Import, announce: Announce::Payload, has_target };
         if let Some(code) = path.head().error_code {
             path.expect = Expect::ErrorCode(code);
             return path;
@@ -118,7 +116,7 @@ impl Path {
         })
     }
 
-    /// Whether the test fails unless [`Path::needed`] crossed the wire. A client may judge an
+    /// Whether the test fails unless [`ChainPath::needed`] crossed the wire. A client may judge an
     /// invalid head that it was handed from that block alone.
     pub fn asserts_coverage(&self) -> bool {
         match self.expect {
@@ -215,7 +213,7 @@ impl fmt::Display for Skip {
 }
 
 /// Every target of a fixture, in order, as a path or as the reason for skipping it.
-pub fn paths(fixture: &Fixture, rules: PathRules) -> Result<Vec<Result<Path, Skip>>> {
+pub fn paths(fixture: &Fixture, rules: PathRules) -> Result<Vec<Result<ChainPath, Skip>>> {
     let mut by_hash = HashMap::new();
     for block in &fixture.blocks {
         ensure!(
@@ -242,7 +240,7 @@ pub fn paths(fixture: &Fixture, rules: PathRules) -> Result<Vec<Result<Path, Ski
             total <= MAX_PATH_BLOCKS,
             "its paths hold more than {MAX_PATH_BLOCKS} blocks, the limit"
         );
-        let path = Path::new(blocks, has_targets, rules);
+        let path = ChainPath::new(blocks, has_targets, rules);
         paths.push(path.skip(rules)?.map_or(Ok(path), Err));
     }
     paths.extend(fixture.unusable.iter().map(|why| Err(Skip::UnusableRlp(why.clone()))));
@@ -250,6 +248,13 @@ pub fn paths(fixture: &Fixture, rules: PathRules) -> Result<Vec<Result<Path, Ski
         paths.push(Err(Skip::NoBlocks));
     }
     Ok(paths)
+}
+
+/// How many clients of its own a fixture needs. Its paths would disturb each other on one client,
+/// so each gets its own if more than one runs.
+pub fn own_clients(paths: &[Result<ChainPath, Skip>]) -> u32 {
+    let running = paths.iter().flatten().count();
+    if running > 1 { u32::try_from(running).unwrap_or(u32::MAX) } else { 0 }
 }
 
 /// Checks that every block and target leads back to the fixture's root.

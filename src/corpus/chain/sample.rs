@@ -3,11 +3,9 @@
 use alloy_primitives::{B256, U256};
 use std::sync::Arc;
 
-use super::{Announce, Path, PathRules, paths};
-use crate::{
-    corpus::fixture::{Fixture, Payload, TestBlock},
-    eth::block::Block,
-};
+use super::{Announce, ChainPath, PathRules, paths};
+use crate::corpus::fixture::{Fixture, Payload, TestBlock};
+use crate::eth::block::Block;
 
 pub const DEFAULT_RULES: PathRules = PathRules { min_blocks: 2, announce: Announce::Payload };
 pub const BY_HASH: PathRules = PathRules { min_blocks: 2, announce: Announce::Hash };
@@ -65,12 +63,12 @@ pub fn fixture(tag: u8, shape: &str) -> Fixture {
 }
 
 /// The first path of [`fixture`].
-pub fn path(tag: u8, shape: &str, rules: PathRules) -> Path {
+pub fn path(tag: u8, shape: &str, rules: PathRules) -> ChainPath {
     paths(&fixture(tag, shape), PathRules { min_blocks: 1, ..rules }).unwrap().remove(0).unwrap()
 }
 
 /// A path as an RLP fixture gives it.
-pub fn rlp_path(shape: &str, is_proof_of_work: bool) -> Path {
+pub fn rlp_path(shape: &str, is_proof_of_work: bool) -> ChainPath {
     let mut fixture = fixture(1, shape);
     for block in &mut fixture.blocks {
         *block = Arc::new(TestBlock { payload: None, is_proof_of_work, ..TestBlock::clone(block) });

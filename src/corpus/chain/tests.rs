@@ -129,7 +129,7 @@ fn paths_that_multiply_are_refused() {
 
 #[test]
 fn what_must_cross_the_wire() {
-    let needs = |path: &Path| {
+    let needs = |path: &ChainPath| {
         let needed = path.needed().map(|needed| if needed.with_body { 'B' } else { 'h' });
         (needed.collect::<String>(), path.asserts_coverage())
     };

@@ -27,16 +27,17 @@ pub async fn write_out(cache_folder: Option<&Path>) -> Result<Fixtures> {
 async fn write_to(cache_folder: Option<&Path>) -> Result<Fixtures> {
     let mut hasher = Xxh3::new();
     hash(&FIXTURES, &mut hasher);
-    let shelf = Cache::new(cache_folder)?.shelf("bundled", "fixtures", hasher.digest128());
-    let vacancy = match shelf.claim(&[], |_| true).await? {
+    let archive_cache =
+        Cache::new(cache_folder)?.archive_cache("bundled", "fixtures", hasher.digest128());
+    let pending = match archive_cache.claim(&[], |_| true).await? {
         Claim::Cached(fixtures) => return Ok(fixtures),
-        Claim::Vacant(vacancy) => vacancy,
+        Claim::Missing(pending) => pending,
     };
     blocking(move |_| {
-        let root = vacancy.workspace().join("tree");
+        let root = pending.workspace().join("tree");
         let written = std::fs::create_dir(&root).and_then(|()| FIXTURES.extract(&root));
         written.with_context(|| format!("cannot write to {}", root.display()))?;
-        vacancy.fill(&root, Manifest::default())
+        pending.fill(&root, Manifest::default())
     })
     .await
 }

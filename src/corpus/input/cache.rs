@@ -1,7 +1,7 @@
 //! Unpacked inputs on disk. An entry appears by one rename, so it is whole or absent.
 //!
 //! ```text
-//! wirex-v1/<kind>/<archive>/     a shelf
+//! wirex-v1/<kind>/<archive>/     the entries of one archive
 //!     <formats>/                 an entry: a fixture root, with its manifest in .meta
 //!     lock, partial/             held and used by the one run that is adding an entry
 //! ```
@@ -19,10 +19,8 @@ use std::{
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
 use super::{Fixtures, blocking, download::Stamp, layout::Contents, release::Release};
-use crate::{
-    corpus::fixture::{Format, META_FOLDER},
-    util::{console::complain, file::open},
-};
+use crate::corpus::fixture::{Format, META_FOLDER};
+use crate::util::{console::print_error, file::open};
 
 /// Changes with the layout, and with what is unpacked for a format.
 const LAYOUT: &str = "wirex-v1";
@@ -58,26 +56,31 @@ fn read_note<T: DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_reader(io::BufReader::new(file.take(MAX_NOTE_BYTES))).ok()
 }
 
+fn user_cache() -> Option<PathBuf> {
+    let named = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|it| it.is_absolute());
+    named.or_else(|| Some(std::env::home_dir()?.join(".cache")))
+}
+
 pub struct Cache(PathBuf);
 
 impl Cache {
     pub fn new(folder: Option<&Path>) -> Result<Cache> {
         let folder = folder
             .map(Path::to_owned)
-            .or_else(|| Some(dirs::cache_dir()?.join("wirex")))
+            .or_else(|| Some(user_cache()?.join("wirex")))
             .context("this user has no cache folder; name one with --cache-folder")?;
         Ok(Cache(std::path::absolute(folder.join(LAYOUT))?))
     }
 
-    /// The shelf of whatever has `digest`. The name is for people.
-    pub fn shelf(&self, kind: &str, name: &str, digest: u128) -> Shelf {
+    /// The entries of whatever has `digest`. The name is for people.
+    pub fn archive_cache(&self, kind: &str, name: &str, digest: u128) -> ArchiveCache {
         let stem = name.chars().take_while(|c| c.is_ascii_alphanumeric() || "_-".contains(*c));
         let stem: String = stem.take(60).collect();
-        Shelf(self.0.join(kind).join(format!("{stem}-{digest:032x}")))
+        ArchiveCache(self.0.join(kind).join(format!("{stem}-{digest:032x}")))
     }
 
-    pub fn release_shelf(&self, name: &str, version: &str) -> Shelf {
-        Shelf(self.0.join("releases").join(format!("{name}@{version}")))
+    pub fn release_shelf(&self, name: &str, version: &str) -> ArchiveCache {
+        ArchiveCache(self.0.join("releases").join(format!("{name}@{version}")))
     }
 
     fn latest_path(&self, name: &str) -> PathBuf {
@@ -100,14 +103,14 @@ impl Cache {
 }
 
 /// The entries of one archive.
-pub struct Shelf(PathBuf);
+pub struct ArchiveCache(PathBuf);
 
 pub enum Claim {
     Cached(Fixtures),
-    Vacant(Vacancy),
+    Missing(PendingEntry),
 }
 
-impl Shelf {
+impl ArchiveCache {
     /// The entries with all that a run of `formats` reads, the newest first.
     pub fn entries(&self, formats: &[Format]) -> Result<Vec<(PathBuf, Origin)>> {
         let mut entries = Vec::new();
@@ -145,12 +148,12 @@ impl Shelf {
         if let Some(fixtures) = self.find(formats, &fits)? {
             return Ok(Claim::Cached(fixtures));
         }
-        let vacancy = Vacancy { workspace: self.0.join(WORKSPACE), _lock: lock };
+        let pending = PendingEntry { workspace: self.0.join(WORKSPACE), _lock: lock };
         let prepare = blocking(move |_| {
             // A killed run leaves its workspace.
-            remove_folder(&vacancy.workspace)?;
-            fs::create_dir(&vacancy.workspace)?;
-            Ok(Claim::Vacant(vacancy))
+            remove_folder(&pending.workspace)?;
+            fs::create_dir(&pending.workspace)?;
+            Ok(Claim::Missing(pending))
         });
         prepare.await.with_context(unwritable)
     }
@@ -166,21 +169,21 @@ impl Shelf {
                 Err(TryLockError::WouldBlock) => {}
             }
             if !std::mem::replace(&mut told, true) {
-                complain(&format!("waiting for another run that fills {}", self.0.display()));
+                print_error(&format!("waiting for another run that fills {}", self.0.display()));
             }
             tokio::time::sleep(LOCK_POLL).await;
         }
     }
 }
 
-/// The right to add an entry to a shelf.
-pub struct Vacancy {
+/// An entry that is being made. It holds the archive's lock.
+pub struct PendingEntry {
     workspace: PathBuf,
     _lock: File,
 }
 
-impl Vacancy {
-    /// An empty folder, removed when the vacancy is dropped.
+impl PendingEntry {
+    /// An empty folder, removed when this is dropped.
     pub fn workspace(&self) -> &Path {
         &self.workspace
     }
@@ -205,7 +208,7 @@ impl Vacancy {
     }
 }
 
-impl Drop for Vacancy {
+impl Drop for PendingEntry {
     fn drop(&mut self) {
         // The next claim tries again, and reports the failure.
         let _ = remove_folder(&self.workspace);

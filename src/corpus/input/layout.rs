@@ -41,14 +41,14 @@ pub struct Contents {
 impl Contents {
     /// The offered formats that a run of `formats` reads. Fails if it would find nothing.
     pub fn needed(&self, formats: &[Format]) -> Result<BTreeSet<Format>> {
-        let among = |formats: &[Format]| -> BTreeSet<_> {
-            formats.iter().filter(|format| self.offered.contains(format)).copied().collect()
+        let default = Format::default_among(self.offered.iter().copied());
+        let chosen = match (formats, default) {
+            // The grouped formats share their group files, and are unpacked together.
+            ([], Some(default)) if GROUPED.contains(&default) => &GROUPED,
+            ([], _) => default.as_slice(),
+            _ => formats,
         };
-        let needed = match formats {
-            [] if among(&GROUPED).is_empty() => among(&[Format::PlainRlp]),
-            [] => among(&GROUPED),
-            _ => among(formats),
-        };
+        let needed = &self.offered & &chosen.iter().copied().collect();
         if needed.is_empty() && !self.offered.is_empty() {
             let offered: Vec<_> = self.offered.iter().map(|format| format.name()).collect();
             bail!("it has no fixtures of the chosen formats, only {}", offered.join(" and "))

@@ -22,7 +22,8 @@ use std::{
 use tokio_util::sync::CancellationToken;
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::{corpus::fixture::Format, util::console::complain};
+use crate::corpus::fixture::Format;
+use crate::util::console::print_error;
 use cache::{Cache, Claim, Manifest, Origin};
 use download::Stamp;
 pub use github::GitHub;
@@ -80,8 +81,9 @@ pub async fn resolve_with(
         Source::Url(url) => {
             let name = url.path().rsplit('/').next().unwrap_or_default();
             let identity = source::without_credentials(&url);
-            let shelf = cache()?.shelf("urls", name, xxh3_128(identity.as_str().as_bytes()));
-            remote_archive(&shelf, &url, release::tag_in_url(&url), formats).await
+            let archive_cache =
+                cache()?.archive_cache("urls", name, xxh3_128(identity.as_str().as_bytes()));
+            remote_archive(&archive_cache, &url, release::tag_in_url(&url), formats).await
         }
         Source::Release(spec) => named_release(github, &cache()?, &spec, formats)
             .await
@@ -120,37 +122,38 @@ async fn local_archive(cache: &Cache, path: &Path, formats: &[Format]) -> Result
         blocking(move |cancel| Ok((stream::digest(Cancellable::new(&file, cancel))?, file)))
             .await?;
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let vacancy = match cache.shelf("files", &name, digest).claim(formats, |_| true).await? {
+    let pending = match cache.archive_cache("files", &name, digest).claim(formats, |_| true).await?
+    {
         Claim::Cached(fixtures) => return Ok(fixtures),
-        Claim::Vacant(vacancy) => vacancy,
+        Claim::Missing(pending) => pending,
     };
     let (label, formats) = (format!("unpacking {}", path.display()), formats.to_vec());
     blocking(move |cancel| {
         file.rewind()?;
         let read = || Progress::new(Cancellable::new(&file, cancel.clone()), &label, Some(size));
         let again = || (&file).rewind().map(|()| read());
-        let (root, contents) = unpack::archive(read(), again, vacancy.workspace(), &formats)?;
-        vacancy.fill(&root, Manifest { origin: Origin::default(), contents })
+        let (root, contents) = unpack::archive(read(), again, pending.workspace(), &formats)?;
+        pending.fill(&root, Manifest { origin: Origin::default(), contents })
     })
     .await
 }
 
 async fn remote_archive(
-    shelf: &cache::Shelf,
+    archive_cache: &cache::ArchiveCache,
     url: &Url,
     release: Option<String>,
     formats: &[Format],
 ) -> Result<Fixtures> {
     let public = public_url(url);
     let failed = || format!("cannot download {public}");
-    let stamp = match shelf.entries(formats).with_context(failed)?.into_iter().next() {
+    let stamp = match archive_cache.entries(formats).with_context(failed)?.into_iter().next() {
         Some((_, Origin { stamp: Some(known), .. })) => Some(current_or_known(url, known).await),
         _ => None,
     };
     let is_current = |origin: &Origin| stamp.as_ref().is_none_or(|stamp| origin.stamp == *stamp);
-    let vacancy = match shelf.claim(formats, is_current).await.with_context(failed)? {
+    let pending = match archive_cache.claim(formats, is_current).await.with_context(failed)? {
         Claim::Cached(fixtures) => return Ok(fixtures),
-        Claim::Vacant(vacancy) => vacancy,
+        Claim::Missing(pending) => pending,
     };
     let response = download::request(url).await.with_context(failed)?;
     let (label, size) = (format!("downloading {public}"), response.content_length());
@@ -162,14 +165,14 @@ async fn remote_archive(
     let (pump, body) = download::body(response);
     let unpack = blocking(move |cancel| {
         // Which files are wanted may only show at the archive's end, so a copy is kept until then.
-        let copy = tempfile::tempfile_in(vacancy.workspace())?;
+        let copy = tempfile::tempfile_in(pending.workspace())?;
         let read = Progress::new(stream::Tee { from: body, to: &copy }, &label, size);
         let again = || {
             (&copy).rewind()?;
             Ok(Progress::new(Cancellable::new(&copy, cancel), "unpacking", size))
         };
-        let (root, contents) = unpack::archive(read, again, vacancy.workspace(), &formats)?;
-        vacancy.fill(&root, Manifest { origin, contents })
+        let (root, contents) = unpack::archive(read, again, pending.workspace(), &formats)?;
+        pending.fill(&root, Manifest { origin, contents })
     });
     tokio::join!(pump, unpack).1.with_context(failed)
 }
@@ -177,7 +180,7 @@ async fn remote_archive(
 async fn current_or_known(url: &Url, known: Stamp) -> Option<Stamp> {
     download::current_stamp(url, &known).await.unwrap_or_else(|why| {
         let public = public_url(url);
-        complain(&format!(
+        print_error(&format!(
             "warning: cannot ask whether {public} has changed: {why:#}; using the cached file"
         ));
         Some(known)
@@ -192,8 +195,8 @@ async fn named_release(
 ) -> Result<Fixtures> {
     let fetch = async |release: &release::Release| {
         let url = release.url.parse().context("GitHub gave a download URL that is not valid")?;
-        let shelf = cache.release_shelf(&spec.name, release.version());
-        remote_archive(&shelf, &url, Some(release.tag.clone()), formats).await
+        let archive_cache = cache.release_shelf(&spec.name, release.version());
+        remote_archive(&archive_cache, &url, Some(release.tag.clone()), formats).await
     };
     if let Some(version) = &spec.version {
         return match cache.release_shelf(&spec.name, version).find(formats, |_| true)? {
@@ -209,12 +212,12 @@ async fn named_release(
         (Ok(release), _) => {
             let fixtures = fetch(&release).await?;
             if let Err(error) = cache.set_latest(&spec.name, &release) {
-                complain(&format!("warning: cannot note the latest release: {error}"));
+                print_error(&format!("warning: cannot note the latest release: {error}"));
             }
             Ok(fixtures)
         }
         (Err(error), Some((release, _))) => {
-            complain(&format!("warning: {error:#}; using {}, the last one seen", release.tag));
+            print_error(&format!("warning: {error:#}; using {}, the last one seen", release.tag));
             fetch(&release).await
         }
         (Err(error), None) => Err(error),

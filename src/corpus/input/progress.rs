@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::util::console::complain;
+use crate::util::console::print_error;
 
 /// The time between lines where no bar can be drawn.
 const LINE_INTERVAL: Duration = Duration::from_secs(10);
@@ -40,7 +40,7 @@ fn bar(total: Option<u64>) -> ProgressBar {
 impl<R: Read> Read for Progress<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let (bar, last_line) = self.shown.get_or_insert_with(|| {
-            complain(&self.label);
+            print_error(&self.label);
             (bar(self.total), Instant::now())
         });
         let count = self.inner.read(buffer)?;
@@ -48,7 +48,7 @@ impl<R: Read> Read for Progress<R> {
         if bar.is_hidden() && last_line.elapsed() >= LINE_INTERVAL {
             *last_line = Instant::now();
             let total = self.total.map(|total| format!(" of {}", HumanBytes(total)));
-            complain(&format!("  {}{}", HumanBytes(bar.position()), total.unwrap_or_default()));
+            print_error(&format!("  {}{}", HumanBytes(bar.position()), total.unwrap_or_default()));
         }
         Ok(count)
     }

@@ -38,7 +38,7 @@ impl ForkId {
         let position = |block: &Block| {
             if network.last.switch() == Switch::Time { block.timestamp } else { block.number }
         };
-        let mut checksum = crc32fast::Hasher::new();
+        let mut checksum = flate2::Crc::new();
         checksum.update(genesis.hash.as_slice());
         let mut next = 0;
         if network.transition_at > position(genesis) {
@@ -48,7 +48,7 @@ impl ForkId {
                 next = network.transition_at;
             }
         }
-        ForkId { checksum: checksum.finalize().into(), next }
+        ForkId { checksum: checksum.sum().into(), next }
     }
 }
 

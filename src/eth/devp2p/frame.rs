@@ -4,11 +4,10 @@ use aes::{
     Aes256,
     cipher::{BlockCipherEncrypt, KeyInit},
 };
-use alloy_primitives::B128;
+use alloy_primitives::{B128, Keccak256};
 use alloy_rlp::{Decodable, Encodable};
 use bytes::{Buf, BytesMut};
 use ctr::cipher::{KeyIvInit, StreamCipher};
-use sha3::{Digest, Keccak256};
 
 use super::{ProtocolError, handshake::Secrets};
 

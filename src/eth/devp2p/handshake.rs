@@ -1,9 +1,8 @@
 //! The dialer's side of the RLPx handshake.
 
-use alloy_primitives::{B256, keccak256};
+use alloy_primitives::{B256, Keccak256, keccak256};
 use alloy_rlp::{Encodable, Rlp};
 use secp256k1::{Message, PublicKey, SecretKey, ecdsa::RecoverableSignature};
-use sha3::{Digest, Keccak256};
 
 use super::{ProtocolError, ecies, enode, next_item};
 
@@ -75,8 +74,11 @@ impl Secrets {
         let mix = |with: B256| keccak256([shared, with.0].concat());
         let aes = mix(mix(keccak256([listener.0, dialer.0].concat())));
         let mac = mix(aes);
-        let seed =
-            |nonce: B256, message| Keccak256::new().chain_update(mac ^ nonce).chain_update(message);
+        let seed = |nonce: B256, message: &[u8]| {
+            let mut state = Keccak256::new();
+            state.update([&(mac ^ nonce)[..], message].concat());
+            state
+        };
         Secrets {
             aes,
             mac,

@@ -7,7 +7,6 @@ use secp256k1::{
     SecretKey,
     ecdsa::{RecoverableSignature, RecoveryId},
 };
-use sha3::Digest;
 
 use super::{
     ProtocolError, ecies,
@@ -72,8 +71,10 @@ fn eip8_acks_give_the_published_secrets() {
             secrets.mac,
             b256!("2ea74ec5dae199227dff1af715362700e989d889d7a493cb0639691efb8e5f98")
         );
+        let mut egress = secrets.egress;
+        egress.update("foo");
         assert_eq!(
-            secrets.egress.chain_update("foo").finalize()[..],
+            egress.finalize()[..],
             hex!("0c7ec6340062cc46f5e9f1e3cf86f8c8c403c5a0964f5df0ebd34a75ddc86db5")
         );
     }

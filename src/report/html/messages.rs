@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::{report::record, util::text::one_line};
+use crate::report::record;
+use crate::util::text::one_line;
 
 const MAX_MESSAGE_BYTES: usize = 6000;
 /// Up to here every message is held.

@@ -3,11 +3,9 @@
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{
-    eth::fork::{FORKS, Network},
-    report::{changes::Changes, record::Record, review::Review, summary},
-    util::text::{one_line, shell_command},
-};
+use crate::eth::fork::{Fork, Network};
+use crate::report::{changes::Changes, record::Record, review::Review, summary};
+use crate::util::text::{one_line, shell_command};
 
 /// The most names held for each kind of change.
 const MAX_CHANGES: usize = 2000;
@@ -77,7 +75,10 @@ fn lines(texts: &[String]) -> Vec<String> {
 /// Sorts a transition just before the fork that it leads to.
 fn age(fork: &str) -> Option<(usize, bool)> {
     let network: Network = fork.parse().ok()?;
-    Some((Fork::ALL.iter().position(|known| known == network.last)?, network.first == network.last))
+    Some((
+        Fork::ALL.iter().position(|&known| known == network.last)?,
+        network.first == network.last,
+    ))
 }
 
 /// Records of the same builds are shown as one run.

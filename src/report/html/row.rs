@@ -8,14 +8,11 @@ use super::{
     links::{Folder, Links},
     messages::Messages,
 };
-use crate::{
-    run::{
-        event::{Outcome, Recurrence, TestResult},
-        gate::{Gate, Standing},
-        plan,
-    },
-    util::text::{Excerpt, one_line},
+use crate::run::{
+    event::{Outcome, Recurrence, TestResult},
+    gate::{Gate, GateStatus},
 };
+use crate::util::text::{Excerpt, one_line};
 
 /// Name, client, fork, outcome, milliseconds, case and details. Keys would double the file.
 pub type Row<'a> = (Cow<'a, str>, Cow<'a, str>, Cow<'a, str>, Outcome, u64, u64, Option<Details>);
@@ -28,7 +25,7 @@ pub struct Details {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     is_red: bool,
     #[serde(skip_serializing_if = "String::is_empty")]
-    standing: String,
+    status: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     message: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -63,14 +60,14 @@ impl<'a> Rows<'a> {
     }
 
     fn details(&mut self, result: &TestResult, results: &Path) -> Option<Details> {
-        let standing = self.gate.standing(result);
-        if result.outcome == Outcome::Passed && standing == Standing::Unlisted {
+        let status = self.gate.status(result);
+        if result.outcome == Outcome::Passed && status == GateStatus::Unlisted {
             return None;
         }
         let mut details = Details {
             reason: Excerpt::of(&result.reason).to_string(),
-            is_red: self.gate.objects_to(result),
-            standing: standing.to_string(),
+            is_red: self.gate.is_red(result),
+            status: status.to_string(),
             recurrence: result.recurrence,
             ..Details::default()
         };
@@ -84,6 +81,6 @@ impl<'a> Rows<'a> {
 
 /// The same number for a test on every client, small enough to be exact in JavaScript.
 fn case(result: &TestResult) -> u64 {
-    let mode = xxh3_64(plan::bal_suffix(result.bal).as_bytes());
+    let mode = xxh3_64(result.variant.to_string().as_bytes());
     xxh3_64_with_seed(result.id().as_bytes(), mode) >> (u64::BITS - f64::MANTISSA_DIGITS)
 }

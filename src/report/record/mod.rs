@@ -8,12 +8,10 @@ use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 
 pub use self::{read::Record, write::Recorder};
-use crate::{
-    client::launch::Client,
-    corpus::entry::LeftOut,
-    run::{event::TestResult, plan::schedule::Shard},
-    sync::options::Options,
-};
+use crate::client::launch::Client;
+use crate::corpus::entry::LeftOut;
+use crate::run::{event::TestResult, plan::schedule::Shard};
+use crate::sync::options::Options;
 
 pub const VERSION: u32 = 1;
 pub const FILE: &str = "results.jsonl";

@@ -8,10 +8,8 @@ use std::{
 };
 
 use super::{FILE, Header, Line, VERSION};
-use crate::{
-    run::event::TestResult,
-    util::{file::open, text::without_bom, version::check_version},
-};
+use crate::run::event::TestResult;
+use crate::util::{file::open, text::without_bom, version::check_version};
 
 const MAX_LINE_BYTES: u64 = 64 << 20;
 

@@ -13,10 +13,8 @@ use std::{
 };
 
 use super::{FILE, Header, Line, Record};
-use crate::{
-    run::event::{Event, Sink, TestResult},
-    util::{exit::usage, lock::lock},
-};
+use crate::run::event::{Event, Sink, TestResult};
+use crate::util::{exit::usage, lock::lock};
 
 /// Appends to a record, which it holds locked.
 #[derive(Debug)]

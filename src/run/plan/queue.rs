@@ -1,6 +1,7 @@
 //! The order in which workers take units.
 
 use std::{collections::VecDeque, sync::Arc};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{
     Test,
@@ -11,7 +12,7 @@ use super::{
 #[derive(Debug)]
 pub struct Taken {
     pub unread: VecDeque<Test>,
-    _large: Option<Arc<()>>,
+    _large: Option<OwnedSemaphorePermit>,
 }
 
 /// Hands units out the longest first. But a large fixture takes several times its size in memory,
@@ -20,8 +21,7 @@ pub struct Taken {
 pub struct Queue {
     small: VecDeque<Unit>,
     large: VecDeque<Unit>,
-    large_under_way: Arc<()>,
-    max_large: usize,
+    large_slots: Arc<Semaphore>,
 }
 
 impl Queue {
@@ -29,17 +29,16 @@ impl Queue {
     pub fn new(units: Vec<Unit>, workers: usize) -> Queue {
         let has_large = |unit: &Unit| unit.iter().any(|test| test.entry.is_large());
         let (large, small) = units.into_iter().partition(has_large);
-        Queue { small, large, large_under_way: Arc::default(), max_large: workers.div_ceil(2) }
+        Queue { small, large, large_slots: Arc::new(Semaphore::new(workers.div_ceil(2))) }
     }
 
     pub fn take(&mut self) -> Option<Taken> {
-        let has_room = Arc::strong_count(&self.large_under_way) <= self.max_large;
+        let slot = self.large_slots.clone().try_acquire_owned().ok();
         let next_cost = |units: &VecDeque<Unit>| units.front().map(|unit| cost(unit));
-        if self.small.is_empty() || (has_room && next_cost(&self.large) >= next_cost(&self.small)) {
-            Some(Taken {
-                unread: self.large.pop_front()?.into(),
-                _large: Some(self.large_under_way.clone()),
-            })
+        if self.small.is_empty()
+            || (slot.is_some() && next_cost(&self.large) >= next_cost(&self.small))
+        {
+            Some(Taken { unread: self.large.pop_front()?.into(), _large: slot })
         } else {
             Some(Taken { unread: self.small.pop_front()?.into(), _large: None })
         }

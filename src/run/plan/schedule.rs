@@ -7,7 +7,8 @@ use std::{
     fmt,
 };
 
-use super::{Test, syncs_only_once};
+use super::Test;
+use crate::sync::reuse;
 
 /// A client's start, in small tests: between geth's as a local process and under Hive.
 const START_COST: u64 = 60;
@@ -37,7 +38,8 @@ pub fn cost(unit: &[Test]) -> u64 {
 /// The units of a run on `workers` workers, the longest first.
 pub fn units(tests: Vec<Test>, workers: usize, sort_by_length: bool) -> Vec<Unit> {
     let groups = groups(tests, sort_by_length);
-    // A large group has a large genesis, so a piece's start is dear, and a little excess is let be.
+    // Each piece needs a client start, which is slow with a large group's large genesis. So a
+    // group is split only if it is over its share by a quarter.
     let cap = fair_share(&groups, workers) * 5 / 4;
     split(groups, cap.clamp(MIN_SPLIT_COST, MAX_UNIT_COST))
 }
@@ -53,11 +55,10 @@ fn groups(tests: Vec<Test>, sort_by_length: bool) -> Vec<Unit> {
     let mut groups: BTreeMap<_, Unit> = BTreeMap::new();
     for test in tests {
         let found = test.entry.found();
-        let alone = found.is_some_and(|found| found.own_clients > 0)
-            || syncs_only_once(&test.client, &test.entry);
+        let alone = reuse::runs_alone(&test.entry, &test.client);
         let group = found.map(|found| found.outline.group.clone());
         groups
-            .entry((group, test.client.clone(), test.bal, alone.then_some(test.index)))
+            .entry((group, test.client.clone(), test.variant, alone.then_some(test.index)))
             .or_default()
             .push(test);
     }

@@ -5,11 +5,10 @@ use fancy_regex::Regex;
 use std::sync::Arc;
 
 pub use super::expression::Expression;
-use super::{Test, bal_modes, lacks_fork, name};
-use crate::{
-    corpus::entry::{Entry, LeftOut, UNREADABLE},
-    sync::{options::Bals, store::BalMode},
-};
+use super::{Test, name};
+use crate::client::profile::Profile;
+use crate::corpus::entry::{Entry, LeftOut, UNREADABLE};
+use crate::sync::{options::Options, variant::Variant};
 
 /// What a test's name must match.
 #[derive(Debug, Clone, Default)]
@@ -83,7 +82,7 @@ fn unquote(quoted: &str) -> String {
 #[derive(Debug, Clone)]
 pub struct Selection {
     pub clients: Vec<Arc<str>>,
-    pub bals: Bals,
+    pub options: Options,
     pub pattern: Pattern,
     /// `-k`: parts of the name, the fork or the format, in any letter case.
     pub keywords: Option<Expression>,
@@ -96,14 +95,15 @@ impl Selection {
     pub fn tests(&self, entries: Vec<Entry>, left_out: &mut LeftOut) -> Result<Vec<Test>> {
         let mut tests = Vec::new();
         for entry in entries.into_iter().map(Arc::new) {
-            for (client, bal) in self.variants(&entry)? {
-                if lacks_fork(client, entry.network()) {
+            let is_pre_merge = entry.network().is_some_and(|network| network.is_pre_merge());
+            for (client, variant) in self.variants(&entry)? {
+                if is_pre_merge && !Profile::of(client).has_pre_merge_forks {
                     *left_out.entry(format!("{client} has no {}", entry.fork)).or_default() += 1;
                 } else {
                     tests.push(Test {
                         entry: entry.clone(),
                         client: client.clone(),
-                        bal,
+                        variant,
                         index: tests.len(),
                     });
                 }
@@ -117,13 +117,12 @@ impl Selection {
         Ok(!self.variants(entry)?.is_empty())
     }
 
-    fn variants(&self, entry: &Entry) -> Result<Vec<(&Arc<str>, Option<BalMode>)>> {
-        let network = entry.network();
+    fn variants(&self, entry: &Entry) -> Result<Vec<(&Arc<str>, Variant)>> {
         let mut variants = Vec::new();
         for client in &self.clients {
-            for &bal in bal_modes(network, entry.format, client, self.bals) {
-                if self.matches(entry, &name(&entry.id, client, bal))? {
-                    variants.push((client, bal));
+            for variant in Variant::all(entry, Profile::of(client), &self.options) {
+                if self.matches(entry, &name(&entry.id, client, variant))? {
+                    variants.push((client, variant));
                 }
             }
         }

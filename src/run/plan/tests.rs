@@ -3,16 +3,22 @@ use proptest::prelude::*;
 use super::{
     queue::Queue,
     schedule::{Shard, Unit, cost, units},
-    select::{LeftOut, Limit, Selection, UNREADABLE},
+    select::{Limit, Selection},
     *,
 };
+use crate::client::profile::Profile;
+use crate::corpus::{
+    entry::{Found, LeftOut, Reading, UNREADABLE},
+    fixture::{Format, outline::Outline},
+};
+use crate::sync::options::{Bals, Options};
 
 fn entry(id: &str, fork: &str, found: Found) -> Entry {
     Entry {
         id: id.into(),
         format: Format::EngineX,
         fork: fork.into(),
-        file: Path::new("").into(),
+        file: std::path::Path::new("").into(),
         reading: Reading::Found(found),
     }
 }
@@ -26,7 +32,7 @@ fn selection(clients: &[&str]) -> Selection {
     let clients = clients.iter().map(|&client| client.into()).collect();
     Selection {
         clients,
-        bals: Bals::Both,
+        options: Options::default(),
         pattern: Default::default(),
         keywords: None,
         markers: None,
@@ -52,10 +58,10 @@ fn groups_of(sizes: &[usize]) -> Vec<Test> {
 #[test]
 fn bal_modes_and_suffixes() {
     let suffixes = |fork: &str, format, client, bals| {
-        bal_modes(fork.parse().ok(), format, client, bals)
-            .iter()
-            .map(|&bal| bal_suffix(bal))
-            .collect::<String>()
+        let entry = Entry { format, ..entry("", fork, Found::default()) };
+        let options = Options { wirex_bals: bals, ..Options::default() };
+        let variants = Variant::all(&entry, Profile::of(client), &options);
+        variants.iter().map(Variant::to_string).collect::<String>()
     };
     let table = [
         ("Osaka", Format::EngineX, "reth", Bals::Serve, ""),
@@ -64,6 +70,13 @@ fn bal_modes_and_suffixes() {
         ("BPO2ToAmsterdamAtTime15k", Format::EngineX, "reth", Bals::Withhold, "-bal_withheld"),
         ("Bogota", Format::EngineX, "nethermind_main", Bals::Both, "-bal_withheld"),
         ("Amsterdam", Format::EngineX, "nethermind", Bals::Serve, "-bal_served"),
+        (
+            "Amsterdam",
+            Format::EngineX,
+            "reth_vs-nethermind",
+            Bals::Both,
+            "-bal_withheld-bal_served",
+        ),
         ("Amsterdam", Format::PlainRlp, "reth", Bals::Both, "-bal_withheld"),
     ];
     for (fork, format, client, bals, expected) in table {
@@ -76,12 +89,12 @@ fn a_fork_that_a_client_lacks_is_counted() {
     let entries = [("a", "London"), ("b", "Paris"), ("c", "London")]
         .map(|(id, fork)| entry(id, fork, Found::default()));
     let mut left_out = LeftOut::new();
-    let tests = selection(&["ethrex_main", "reth"]).tests(entries.into(), &mut left_out).unwrap();
+    let tests = selection(&["ethrex-main", "reth"]).tests(entries.into(), &mut left_out).unwrap();
     assert_eq!(
         tests.iter().map(Test::to_string).collect::<Vec<_>>(),
-        ["a-reth", "b-ethrex_main", "b-reth", "c-reth"]
+        ["a-reth", "b-ethrex-main", "b-reth", "c-reth"]
     );
-    assert_eq!(left_out, [("ethrex_main has no London".into(), 2)].into());
+    assert_eq!(left_out, [("ethrex-main has no London".into(), 2)].into());
 }
 
 const ID: &str =

@@ -6,15 +6,13 @@ use secp256k1::{PublicKey, SecretKey};
 use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
-use crate::{
-    eth::devp2p::{
-        ecies, enode,
-        frame::{Codec, Message},
-        handshake::{Handshake, Randomness},
-        p2p::{self, DisconnectReason, Hello},
-    },
-    util::random,
+use crate::eth::devp2p::{
+    ecies, enode,
+    frame::{Codec, Message},
+    handshake::{Handshake, Randomness},
+    p2p::{self, DisconnectReason, Hello},
 };
+use crate::util::random;
 
 /// A client that takes longer to read one message has stopped reading.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(30);

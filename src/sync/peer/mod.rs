@@ -1,8 +1,8 @@
 //! The mock peer of one client: it dials, serves, and redials when told to.
 
 pub mod link;
-pub mod session;
-pub mod transcript;
+mod session;
+mod transcript;
 
 use anyhow::{Context, Result};
 use secp256k1::{PublicKey, SecretKey};
@@ -13,6 +13,7 @@ use std::{
 };
 use tokio::{
     net::TcpStream,
+    sync::oneshot,
     time::{Instant, sleep, timeout},
 };
 use tokio_util::task::AbortOnDropHandle;
@@ -22,12 +23,10 @@ use self::{
     session::{Shared, State, TestTraffic},
     transcript::Event,
 };
-use crate::{
-    corpus::chain::Path,
-    eth::devp2p::p2p::Hello,
-    sync::store::Store,
-    util::{random, text::Excerpt},
-};
+use crate::corpus::chain::ChainPath;
+use crate::eth::devp2p::p2p::Hello;
+use crate::sync::store::Store;
+use crate::util::{random, text::Excerpt};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// The devp2p port may open this much later than the others.
@@ -78,7 +77,7 @@ impl Peer {
     }
 
     /// Switches to a test's chain, and starts its transcript.
-    pub fn serve(&self, path: &Path) {
+    pub fn serve(&self, path: &ChainPath) {
         let mut state = self.state();
         state.store.switch_to(path);
         state.test = TestTraffic::default();
@@ -102,13 +101,11 @@ impl Peer {
             state.version = Some(version);
             state.test.note(Event::Connected { version, client });
         }
-        self.session = Some(AbortOnDropHandle::new(tokio::spawn(session::serve(
-            link,
-            version,
-            self.shared.clone(),
-        ))));
-        // A missing or wrong Status is the transcript's business, never a verdict.
-        let _ = timeout(STATUS_PATIENCE, self.progress()).await;
+        let (has_status, status) = oneshot::channel();
+        let session = session::serve(link, version, self.shared.clone(), has_status);
+        self.session = Some(AbortOnDropHandle::new(tokio::spawn(session)));
+        // A missing or wrong Status shows in the transcript, and never decides a verdict.
+        let _ = timeout(STATUS_PATIENCE, status).await;
         Ok(())
     }
 

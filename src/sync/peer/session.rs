@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use std::sync::{Arc, Mutex, MutexGuard};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    sync::Notify,
+    sync::{Notify, oneshot},
     time::Instant,
 };
 
@@ -12,15 +12,13 @@ use super::{
     link::Link,
     transcript::{Event, Transcript},
 };
-use crate::{
-    eth::devp2p::{
-        eth::{self, Query, Request, Status},
-        frame::Message,
-        p2p::{self, DisconnectReason},
-    },
-    sync::store::{Served, Store},
-    util::text::Excerpt,
+use crate::eth::devp2p::{
+    eth::{self, Query, Request, Status},
+    frame::Message,
+    p2p::{self, DisconnectReason},
 };
+use crate::sync::store::{Served, Store};
+use crate::util::text::Excerpt;
 
 /// What the peer knows, across tests and connections.
 #[derive(Debug)]
@@ -63,7 +61,7 @@ impl TestTraffic {
 #[derive(Debug)]
 pub struct Shared {
     state: Mutex<State>,
-    /// The session has served something, seen the client's Status, or ended.
+    /// The session has served something, or ended.
     pub progress: Notify,
     /// The store has a new current chain.
     pub switched: Notify,
@@ -85,13 +83,15 @@ impl Shared {
     }
 }
 
-/// Sends Status, then answers the client until the connection ends.
+/// Sends Status, then answers the client until the connection ends. `has_status` is dropped once
+/// the client's Status has come.
 pub async fn serve<S: AsyncRead + AsyncWrite + Unpin>(
     link: Link<S>,
     version: u8,
     shared: Arc<Shared>,
+    has_status: oneshot::Sender<()>,
 ) {
-    let end = Session { link, version, shared: &shared }.run().await;
+    let end = Session { link, version, shared: &shared, has_status: Some(has_status) }.run().await;
     let mut state = shared.lock();
     state.version = None;
     state.test.note(
@@ -104,6 +104,7 @@ struct Session<'a, S> {
     link: Link<S>,
     version: u8,
     shared: &'a Shared,
+    has_status: Option<oneshot::Sender<()>>,
 }
 
 impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
@@ -147,7 +148,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
                 Event::Ping
             }
             None if message.id == eth::STATUS => {
-                self.shared.progress.notify_one();
+                self.has_status = None;
                 let mismatches = match Status::decode(&message.payload, self.version) {
                     Ok(theirs) => self.shared.lock().store.status_mismatches(&theirs, self.version),
                     Err(why) => vec![format!("it does not decode: {why}")],
@@ -186,7 +187,7 @@ mod tests {
     use crate::{
         corpus::chain::sample::{DEFAULT_RULES, genesis, hash, path},
         eth::devp2p::{frame::Codec, handshake::Secrets},
-        sync::store::BalMode,
+        sync::variant::BalMode,
     };
     use alloy_primitives::{B256, hex};
     use tokio::{io::DuplexStream, task::JoinHandle};
@@ -198,7 +199,8 @@ mod tests {
         let shared =
             Shared::new(Store::new("Osaka".parse().unwrap(), genesis(), BalMode::Withheld));
         shared.lock().store.switch_to(&path(1, "vS", DEFAULT_RULES));
-        let task = tokio::spawn(serve(Link::new(ours, codec()), 70, shared.clone()));
+        let task =
+            tokio::spawn(serve(Link::new(ours, codec()), 70, shared.clone(), oneshot::channel().0));
         let mut client = Link::new(theirs, codec());
         assert_eq!(
             Status::decode(&client.receive().await.unwrap().payload, 70).unwrap().head,

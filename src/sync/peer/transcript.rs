@@ -2,19 +2,17 @@
 
 use std::fmt;
 
-use crate::{
-    eth::{
-        block::BlockId,
-        devp2p::{
-            eth::{HeaderRange, Origin, Query},
-            p2p::DisconnectReason,
-        },
+use crate::eth::{
+    block::BlockId,
+    devp2p::{
+        eth::{HeaderRange, Origin, Query},
+        p2p::DisconnectReason,
     },
-    sync::store::Reply,
-    util::{
-        journal::{Journal, Line},
-        text::Excerpt,
-    },
+};
+use crate::sync::store::Reply;
+use crate::util::{
+    journal::{Journal, Line},
+    text::Excerpt,
 };
 
 /// One event. Text is made only when a transcript is shown, which few are.

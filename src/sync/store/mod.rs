@@ -1,21 +1,19 @@
 //! The chains that one peer serves to one client, what it answers, and what it has delivered.
 
 use alloy_primitives::{B256, U256};
-use serde::{Deserialize, Serialize};
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
 };
 
-use crate::{
-    client::setup::CHAIN_ID,
-    corpus::chain::{Needed, Path},
-    eth::{
-        block::Block,
-        devp2p::eth::{ForkId, HeaderRange, Origin, Query, Status},
-        fork::Network,
-    },
+use crate::client::setup::CHAIN_ID;
+use crate::corpus::chain::{ChainPath, Needed};
+use crate::eth::{
+    block::Block,
+    devp2p::eth::{ForkId, HeaderRange, Origin, Query, Status},
+    fork::Network,
 };
+use crate::sync::variant::BalMode;
 
 /// A response stays under this unless its first item alone is larger. Clients drop a peer
 /// above 10 MiB, which two blocks of the largest size would be.
@@ -24,14 +22,6 @@ const MAX_HEADERS: usize = 1024;
 const MAX_BODIES: usize = 256;
 /// EIP-8159's entry for a list that the peer does not have. `0xc0` would be a real, empty one.
 const UNAVAILABLE: &[u8] = &[alloy_rlp::EMPTY_STRING_CODE];
-
-/// How requests for block access lists are answered.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum BalMode {
-    Withheld,
-    Served,
-}
 
 /// The blocks that have crossed the wire to one client, in any test.
 #[derive(Debug, Default)]
@@ -118,7 +108,7 @@ impl Store {
     }
 
     /// Makes `path` the chain that numbers refer to.
-    pub fn switch_to(&mut self, path: &Path) {
+    pub fn switch_to(&mut self, path: &ChainPath) {
         let mut chain = vec![self.genesis.clone()];
         for block in path.blocks().iter().map(|block| &block.wire) {
             chain.push(self.block(&block.hash).cloned().unwrap_or_else(|| {

@@ -3,12 +3,10 @@
 use alloy_primitives::B256;
 
 use super::failure::{Cause, Failure};
-use crate::{
-    client::rpc::types::{BlockSummary, PayloadStatus, RpcError},
-    corpus::chain::Needed,
-    eth::block::{Block, BlockId},
-    sync::store::Served,
-};
+use crate::client::rpc::types::{BlockSummary, PayloadStatus, RpcError};
+use crate::corpus::chain::Needed;
+use crate::eth::block::{Block, BlockId};
+use crate::sync::store::Served;
 
 /// The most blocks that a coverage failure names.
 const MAX_NAMED: usize = 20;

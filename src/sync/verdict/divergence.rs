@@ -2,10 +2,8 @@
 
 use alloy_primitives::{Bytes, U256, hex};
 
-use crate::{
-    corpus::fixture::rlp_blocks::{field, header_field},
-    eth::{block::Block, rlp},
-};
+use crate::corpus::fixture::rlp_blocks::{field, header_field};
+use crate::eth::{block::Block, rlp};
 
 /// Each field with the words by which clients name it, in lower case and without separators.
 const FIELDS: [(&str, usize, &[&str]); 5] = [

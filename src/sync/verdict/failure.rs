@@ -1,11 +1,11 @@
-//! The ways in which a client can fail a test.
+//! The ways in which a test can end without passing.
 
 use std::fmt;
 
 use crate::client::rpc::types::RpcError;
 
 /// What went wrong, coarsely enough to group failures by.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
     WrongGenesis,
     ValidChainRejected,
@@ -23,23 +23,20 @@ pub enum Cause {
     BadAnswer,
     Hung,
     Crashed,
-    /// The Engine API allows this, so it is an error of the test, not a failure of the client.
+    // The causes from here on are errors: the test could not be judged.
+    /// The Engine API does not oblige a client to fetch a head that is named only by its hash.
     HeadNeverFetched,
+    Handshake,
+    NoClient,
+    BrokenFixture,
+    SyncLoopIgnored,
+    GivenUp,
 }
 
 impl Cause {
-    /// Whether the client may be stuck or dead, so that later tests need a fresh one.
-    pub fn spoils_client(self) -> bool {
-        matches!(
-            self,
-            Cause::NoVerdict
-                | Cause::HeadNotConfirmed
-                | Cause::RpcError
-                | Cause::BadAnswer
-                | Cause::Hung
-                | Cause::Crashed
-                | Cause::HeadNeverFetched
-        )
+    /// Whether the client did the wrong thing. Otherwise the test is an error.
+    pub fn blames_client(self) -> bool {
+        self < Cause::HeadNeverFetched
     }
 }
 
@@ -63,11 +60,16 @@ impl fmt::Display for Cause {
             Cause::Hung => "client hung",
             Cause::Crashed => "client crashed",
             Cause::HeadNeverFetched => "head never fetched",
+            Cause::Handshake => "devp2p handshake failed",
+            Cause::NoClient => "client did not start",
+            Cause::BrokenFixture => "broken fixture",
+            Cause::SyncLoopIgnored => "sync loop interval ignored",
+            Cause::GivenUp => "client never gives a verdict",
         })
     }
 }
 
-/// A failed verdict.
+/// Why a test did not pass.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Failure {
     pub cause: Cause,

@@ -4,7 +4,8 @@ use alloy_primitives::U256;
 use serde_json::{Value, json};
 
 use super::failure::{Cause, Failure};
-use crate::{corpus::fixture::genesis::Genesis, util::text::Excerpt};
+use crate::corpus::fixture::genesis::Genesis;
+use crate::util::text::Excerpt;
 
 /// Header keys that JSON-RPC names otherwise than fixtures do.
 const RPC_NAMES: [(&str, &str); 5] = [

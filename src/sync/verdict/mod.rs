@@ -1,28 +1,26 @@
 //! The verdict on one path, as a state machine: answers and the time in, the next action out.
 
 mod checks;
-pub mod divergence;
-pub mod failure;
-pub mod genesis;
+pub(crate) mod divergence;
+pub(crate) mod failure;
+pub(crate) mod genesis;
 mod import;
 mod pacing;
-pub mod receipts;
+pub(crate) mod receipts;
 mod rejection;
 mod waiting;
 
 use std::time::Duration;
 
-pub use self::pacing::{Habits, Timing};
+pub use self::pacing::Timing;
 use self::{
     failure::{Cause, Failure},
     pacing::{Backoff, Due, Pacing},
 };
-use crate::{
-    client::rpc::types::{BlockSummary, PayloadStatus, RpcError, Status},
-    corpus::chain::{Announce, Expect, Needed, Path},
-    eth::block::Block,
-    sync::store::Served,
-};
+use crate::client::rpc::types::{BlockSummary, PayloadStatus, RpcError, Status};
+use crate::corpus::chain::{Announce, ChainPath, Expect, Needed};
+use crate::eth::block::Block;
+use crate::sync::store::Served;
 
 /// The longest pause before a forkchoice update that geth's busy syncer refused is repeated.
 const BUSY_PAUSE: Duration = Duration::from_millis(50);
@@ -116,7 +114,7 @@ type Step = Result<Action, Failure>;
 
 /// Judges one path on one client.
 pub struct Judge<'a> {
-    path: &'a Path,
+    path: &'a ChainPath,
     genesis: &'a Block,
     timing: Timing,
     /// The block that is being announced: the head, or later the last valid block.
@@ -125,9 +123,8 @@ pub struct Judge<'a> {
     pacing: Option<Pacing>,
     /// What has yet to be seen served.
     needed: Vec<Needed<'a>>,
-    habits: Habits,
-    /// Whether the gate expects this test to fail.
-    pub is_known_failure: bool,
+    /// Whether this client has fetched a head that was named by its hash.
+    fetches_heads: bool,
     /// The call in flight; while geth refuses it as busy, since when, and the next pause.
     call: Call,
     busy: Option<(Duration, Backoff)>,
@@ -137,7 +134,12 @@ pub struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(path: &'a Path, genesis: &'a Block, timing: Timing, habits: Habits) -> Judge<'a> {
+    pub fn new(
+        path: &'a ChainPath,
+        genesis: &'a Block,
+        timing: Timing,
+        fetches_heads: bool,
+    ) -> Judge<'a> {
         Judge {
             path,
             genesis,
@@ -146,22 +148,12 @@ impl<'a> Judge<'a> {
             state: State::Start,
             pacing: None,
             needed: path.needed().collect(),
-            habits,
-            is_known_failure: false,
+            fetches_heads,
             call: Call::Latest,
             busy: None,
             last_status: None,
             notes: Vec::new(),
         }
-    }
-
-    /// The client's habits, with what this path has shown of them.
-    pub fn habits(&self, served: &Served) -> Habits {
-        let mut habits = self.habits;
-        self.pacing.iter().for_each(|pacing| habits.learn(pacing));
-        habits.fetches_heads |= self.path.announce == Announce::Hash
-            && served.headers.contains(&self.path.head().wire.hash);
-        habits
     }
 
     /// The name under which `--timing-data` books the time until the next step.

@@ -22,33 +22,6 @@ pub struct Timing {
     pub poll_interval: Duration,
 }
 
-/// What earlier tests have shown of one client.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Habits {
-    /// Whether it has fetched a head that was named by its hash.
-    pub fetches_heads: bool,
-    /// About how long it takes from the last block served to its verdict.
-    pub(super) verdict_delay: Duration,
-}
-
-impl Default for Habits {
-    fn default() -> Self {
-        Habits { fetches_heads: false, verdict_delay: QUICK_READ }
-    }
-}
-
-impl Habits {
-    /// Settles where two of three first reads find the verdict.
-    pub(super) fn learn(&mut self, pacing: &Pacing) {
-        let delay = if pacing.has_read_in_vain {
-            self.verdict_delay * 11 / 10
-        } else {
-            self.verdict_delay * 19 / 20
-        };
-        self.verdict_delay = delay.min(pacing.read_interval).max(QUICK_READ);
-    }
-}
-
 /// A timer whose pause doubles up to a cap.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Backoff {
@@ -99,8 +72,6 @@ pub(super) struct Pacing {
     head_patience_at: Option<Duration>,
     read_interval: Duration,
     read: Backoff,
-    /// Whether a read since everything was served has found no verdict.
-    has_read_in_vain: bool,
     probe: Option<Backoff>,
     /// When the head would have been sent again, had no probe come before.
     probed_ahead_of: Duration,
@@ -126,7 +97,7 @@ impl Pacing {
                 .map(|patience| now.saturating_add(patience.min(timing.sync_timeout))),
             read_interval,
             read: Backoff::start(now, read_interval, read_interval),
-            has_read_in_vain: false,
+
             probe: None,
             probed_ahead_of: Duration::ZERO,
             early: Backoff::start(now, FIRST_REPEAT, interval),
@@ -135,11 +106,10 @@ impl Pacing {
     }
 
     /// Starts the grace, and quick reads: from here on the verdict is near.
-    pub fn all_served(&mut self, now: Duration, habits: Habits) {
+    pub fn all_served(&mut self, now: Duration) {
         if self.served_at.is_none() {
             self.served_at = Some(now);
             self.read = Backoff::start(now, QUICK_READ, self.read_interval);
-            self.read.due = now + habits.verdict_delay.min(self.read_interval);
         }
     }
 
@@ -198,10 +168,7 @@ impl Pacing {
     /// Restarts the timer of an action that has just returned, however long it took.
     pub fn done(&mut self, now: Duration, action: Due) {
         match action {
-            Due::Read => {
-                self.has_read_in_vain |= self.served_at.is_some();
-                self.read.again(now);
-            }
+            Due::Read => self.read.again(now),
             Due::Probe => {
                 self.probed_ahead_of = self.announce_at;
                 self.probe.iter_mut().for_each(|probe| probe.again(now));

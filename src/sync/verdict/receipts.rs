@@ -6,13 +6,11 @@ use alloy_trie::root::ordered_trie_root_encoded;
 use serde::Deserialize;
 
 use super::failure::{Cause, Failure};
-use crate::{
-    corpus::fixture::rlp_blocks::{field, header_field},
-    eth::{
-        block::Block,
-        fork::{Feature, Fork},
-        rlp,
-    },
+use crate::corpus::fixture::rlp_blocks::{field, header_field};
+use crate::eth::{
+    block::Block,
+    fork::{Feature, Fork},
+    rlp,
 };
 
 /// Later transaction types, such as EIP-8141's, have receipts of another shape.

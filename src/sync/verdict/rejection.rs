@@ -7,10 +7,8 @@ use super::{
     failure::{Cause, Failure},
     pacing::Limit,
 };
-use crate::{
-    client::rpc::types::{PayloadStatus, Status},
-    corpus::chain::Expect,
-};
+use crate::client::rpc::types::{PayloadStatus, Status};
+use crate::corpus::chain::Expect;
 
 impl Judge<'_> {
     /// The index of the parent of the first invalid block, unless that is genesis.
@@ -46,7 +44,7 @@ impl Judge<'_> {
     /// Makes sure that the client accepts the last valid block. Genesis needs no check.
     pub(super) fn check_parent(&mut self, now: Duration) -> Step {
         let Some(parent) = self.last_valid() else { return Ok(Action::Done(Ok(()))) };
-        self.pacing.take().inspect(|pacing| self.habits.learn(pacing));
+        self.pacing = None;
         self.goal = parent;
         if self.path.blocks()[parent].payload.is_none() {
             return self.announce(now, None);

@@ -32,13 +32,11 @@ impl Judge<'_> {
         let reads_by_naming = self.awaits_rejection() && self.path.announce == Announce::Hash;
         let all_served = self.needed.is_empty() && !self.is_on_parent();
         // While blocks are missing, the head's payload cannot execute. Later it could, at the same
-        // time as the sync executes it, which has hung ethrex: a risk only for a known failure to take.
+        // time as the sync executes it, which has hung ethrex.
         let is_safe = wire.has_asked && self.path.announce == Announce::Payload;
-        let probes =
-            !self.awaits_rejection() && if all_served { self.is_known_failure } else { is_safe };
-        let may_ignore_head = self.path.announce == Announce::Hash
-            && !self.habits.fetches_heads
-            && !self.is_on_parent();
+        let probes = !self.awaits_rejection() && !all_served && is_safe;
+        let may_ignore_head =
+            self.path.announce == Announce::Hash && !self.fetches_heads && !self.is_on_parent();
         let head_fetched = wire.served.headers.contains(&self.goal().hash);
         let interval = if self.path.is_proof_of_work() {
             self.timing.pre_merge_announce_interval
@@ -63,7 +61,7 @@ impl Judge<'_> {
             pacing.head_fetched();
         }
         if all_served {
-            pacing.all_served(now, self.habits);
+            pacing.all_served(now);
         }
         pacing.allow_probes(now, probes);
         // Only a read that began after the limit ends the wait: a call can block for long.

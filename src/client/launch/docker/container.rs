@@ -20,10 +20,8 @@ use tokio::sync::{RwLock, RwLockWriteGuard, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::engine::{Engine, short};
-use crate::{
-    client::launch::{Address, Instance, MAX_LOG_BYTES},
-    util::lock::lock,
-};
+use crate::client::launch::{Address, Instance, MAX_LOG_BYTES};
+use crate::util::lock::lock;
 
 const ENODE_SCRIPT: &str = "/hive-bin/enode.sh";
 const MAX_SCRIPT_OUTPUT: usize = 4096;

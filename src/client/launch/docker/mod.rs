@@ -12,7 +12,8 @@ use futures_util::future::join_all;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{Client, Instance, Launcher};
-use crate::{client::setup::Setup, util::random};
+use crate::client::setup::Setup;
+use crate::util::random;
 use container::{Container, Containers};
 pub use engine::Engine;
 pub use leftovers::clean_on;

@@ -6,17 +6,15 @@ use std::path::{Path, PathBuf};
 use tokio_util::task::TaskTracker;
 
 use super::{
-    geth,
-    keeper::{self, Keeper},
+    reaper::{self, Reaper},
     workspace::Workspace,
 };
-use crate::{
-    client::{
-        launch::{Address, Client, Instance, Launcher},
-        setup::Setup,
-    },
-    util::{console, text::shell_command},
+use crate::client::{
+    launch::{Address, Client, Instance, Launcher},
+    profile::geth,
+    setup::Setup,
 };
+use crate::util::{console, text::shell_command};
 
 /// Prints how to start each client, and leaves the rest to the person.
 pub struct Attach {
@@ -27,7 +25,7 @@ pub struct Attach {
 
 struct Attached {
     workspace: Workspace,
-    keeper: Keeper,
+    reaper: Reaper,
 }
 
 impl Attach {
@@ -49,7 +47,7 @@ impl Launcher for Attach {
 
     async fn start(&self, _: &str, setup: &Setup) -> Result<Box<dyn Instance>> {
         let workspace = Workspace::repeatable(&self.folder, setup)?;
-        let keeper = Keeper::spawn(workspace.folder.path(), &self.tasks)?;
+        let reaper = Reaper::spawn(workspace.folder.path(), &self.tasks)?;
         let exports: Vec<_> = workspace
             .variables()
             .map(|(name, value)| format!("export {name}={}\n", shell_command(&[value])))
@@ -73,11 +71,11 @@ impl Launcher for Attach {
             geth = shell_command(&geth::arguments(&workspace)?),
             ip = workspace.address.ip,
         ))?;
-        Ok(Box::new(Attached { workspace, keeper }))
+        Ok(Box::new(Attached { workspace, reaper }))
     }
 
     async fn shutdown(&self) -> Result<()> {
-        keeper::all_done(&self.tasks).await
+        reaper::all_done(&self.tasks).await
     }
 }
 
@@ -93,7 +91,7 @@ impl Instance for Attached {
 
     async fn stop(self: Box<Self>) -> Result<()> {
         // Before the ports are free, since the next client may get the same folder.
-        self.keeper.release().await?;
+        self.reaper.release().await?;
         console::print("WireX is done with this client; you can stop it.")
     }
 }

@@ -1,9 +1,8 @@
 //! Clients as processes on this machine.
 
-pub mod attach;
-mod geth;
-mod keeper;
-mod workspace;
+pub(crate) mod attach;
+mod reaper;
+pub(crate) mod workspace;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
@@ -21,11 +20,10 @@ use std::{
 use tokio::process::Command;
 use tokio_util::task::TaskTracker;
 
-use self::{keeper::Keeper, workspace::Workspace};
+use self::{reaper::Reaper, workspace::Workspace};
 use super::{Address, Client, Instance, Launcher, MAX_LOG_BYTES};
-use crate::{client::setup::Setup, util::file::binary_digest};
-
-pub use self::geth::NAME as GETH;
+use crate::client::{profile::geth, setup::Setup};
+use crate::util::file::binary_digest;
 
 enum Program {
     Geth(PathBuf),
@@ -91,7 +89,7 @@ impl Launcher for Local {
 
     async fn start(&self, _: &str, setup: &Setup) -> Result<Box<dyn Instance>> {
         let workspace = Workspace::anywhere(setup)?;
-        let mut keeper = Keeper::spawn(workspace.folder.path(), &self.tasks)?;
+        let mut reaper = Reaper::spawn(workspace.folder.path(), &self.tasks)?;
         let log = File::options()
             .create_new(true)
             .append(true)
@@ -100,7 +98,7 @@ impl Launcher for Local {
         let mut child =
             self.prepare(&workspace, &log)?.spawn().context("cannot start the client's process")?;
         let pid = child.id().context("the client's process has no ID")?;
-        keeper.watch(pid).await?;
+        reaper.watch(pid).await?;
         let waiting = self.tasks.spawn(async move { child.wait().await });
         let exit = waiting.map(|ended| match ended {
             Ok(Ok(status)) => format!("its process ended with {status}"),
@@ -111,13 +109,13 @@ impl Launcher for Local {
             exit: exit.boxed().shared(),
             log,
             log_start: AtomicU64::new(0),
-            keeper,
+            reaper,
             workspace,
         }))
     }
 
     async fn shutdown(&self) -> Result<()> {
-        keeper::all_done(&self.tasks).await
+        reaper::all_done(&self.tasks).await
     }
 }
 
@@ -128,7 +126,7 @@ struct Process {
     log: File,
     /// Where the current test's part begins.
     log_start: AtomicU64,
-    keeper: Keeper,
+    reaper: Reaper,
     workspace: Workspace,
 }
 
@@ -163,7 +161,7 @@ impl Instance for Process {
     }
 
     async fn stop(self: Box<Self>) -> Result<()> {
-        self.keeper.release().await?;
-        keeper::after_kill(self.exit).await
+        self.reaper.release().await?;
+        reaper::after_kill(self.exit).await
     }
 }

@@ -12,10 +12,8 @@ use std::{
 use tempfile::TempDir;
 use tokio::net::TcpSocket;
 
-use crate::{
-    client::{launch::Address, setup::Setup},
-    util::random,
-};
+use crate::client::{launch::Address, setup::Setup};
+use crate::util::random;
 
 /// Below the range that systems hand out to outgoing connections.
 const PORTS: std::ops::Range<u16> = 20_000..32_000;
@@ -35,7 +33,7 @@ impl Workspace {
     pub fn anywhere(setup: &Setup) -> Result<Workspace> {
         let claim = claim_ports(u16::from_ne_bytes(random::bytes()?))?;
         let folder = private_folder().prefix("wirex-").tempdir();
-        Workspace::furnish(folder.context("cannot create a temporary folder")?, claim, setup)
+        Workspace::create(folder.context("cannot create a temporary folder")?, claim, setup)
     }
 
     /// Below `parent`, with the same paths and ports each time that they are free.
@@ -45,10 +43,10 @@ impl Workspace {
         // Its port is ours, so only a run that has died can have left it.
         let _ = fs::remove_dir_all(parent.join(&name));
         let folder = private_folder().prefix(&name).rand_bytes(0).tempdir_in(parent)?;
-        Workspace::furnish(folder, claim, setup)
+        Workspace::create(folder, claim, setup)
     }
 
-    fn furnish(folder: TempDir, claim: UdpSocket, setup: &Setup) -> Result<Workspace> {
+    fn create(folder: TempDir, claim: UdpSocket, setup: &Setup) -> Result<Workspace> {
         let rpc_port = claim.local_addr()?.port();
         let workspace = Workspace {
             folder,

@@ -50,10 +50,7 @@ fn a_client_need_not_fetch_a_head_unless_it_has_before() {
     deaf().honestly().fails(Cause::HeadNeverFetched, "does not oblige").at(15_000);
     let timing = Timing { sync_timeout: Duration::from_secs(1), ..deaf().timing };
     Play { timing, ..deaf() }.honestly().fails(Cause::HeadNeverFetched, "").at(1000);
-    assert!(!deaf().honestly().habits.fetches_heads && !play("vS").honestly().habits.fetches_heads);
-    Play { habits: by_hash("v").honestly().habits, ..deaf() }
-        .honestly()
-        .fails(Cause::NoVerdict, "sync timeout");
+    Play { fetches_heads: true, ..deaf() }.honestly().fails(Cause::NoVerdict, "sync timeout");
     Play { serves_at: 10, serves_bodies: false, ..deaf() }
         .honestly()
         .fails(Cause::NoVerdict, "sync timeout");

@@ -4,11 +4,9 @@ use alloy_primitives::{B256, U64};
 use std::sync::Arc;
 
 use super::*;
-use crate::{
-    client::rpc::types::ErrorObject,
-    corpus::chain::sample::{self, BY_HASH, DEFAULT_RULES, hash},
-    util::text::Excerpt,
-};
+use crate::client::rpc::types::ErrorObject;
+use crate::corpus::chain::sample::{self, BY_HASH, DEFAULT_RULES, hash};
+use crate::util::text::Excerpt;
 
 type Reply = Result<Answer, RpcError>;
 
@@ -35,7 +33,7 @@ fn error(code: i64, text: &str) -> Reply {
 
 /// A correct client that fetches everything at `serves_at`, and has its verdict at `knows_at`.
 struct Play {
-    path: Path,
+    path: ChainPath,
     genesis: Arc<Block>,
     timing: Timing,
     asks_at: u64,
@@ -44,8 +42,7 @@ struct Play {
     knows_at: u64,
     /// How long each call takes.
     latency: u64,
-    is_known_failure: bool,
-    habits: Habits,
+    fetches_heads: bool,
 }
 
 const NEVER: u64 = u64::MAX;
@@ -56,7 +53,6 @@ struct Played {
     calls: Vec<(u64, Call)>,
     redials: Vec<u64>,
     notes: String,
-    habits: Habits,
     phases: Vec<&'static str>,
 }
 
@@ -70,8 +66,7 @@ fn play(shape: &str) -> Play {
         serves_bodies: true,
         knows_at: 4,
         latency: 0,
-        is_known_failure: false,
-        habits: Habits::default(),
+        fetches_heads: false,
     }
 }
 
@@ -113,8 +108,7 @@ impl Play {
 
     /// `fault` replaces the answers for which it has one.
     fn with(self, fault: impl Fn(u64, Call) -> Option<Reply>) -> Played {
-        let mut judge = Judge::new(&self.path, &self.genesis, self.timing, self.habits);
-        judge.is_known_failure = self.is_known_failure;
+        let mut judge = Judge::new(&self.path, &self.genesis, self.timing, self.fetches_heads);
         let (mut now, mut answer, mut served) = (0, None, Served::default());
         let (mut calls, mut redials, mut phases) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..100_000 {
@@ -133,7 +127,7 @@ impl Play {
                         calls,
                         redials,
                         notes: judge.notes.join("\n"),
-                        habits: judge.habits(&served),
+
                         phases,
                     };
                 }

@@ -1,4 +1,5 @@
 use super::*;
+use crate::sync::reuse::needs_fresh_client_after;
 use Call::*;
 
 #[test]
@@ -43,15 +44,9 @@ fn a_late_refusal_is_found_by_asking_without_an_update() {
 }
 
 #[test]
-fn a_head_that_could_execute_is_sent_early_only_for_a_known_failure() {
-    let payloads = |is_known_failure| {
-        Play { is_known_failure, serves_at: 60, knows_at: 400, ..play("vS") }
-            .honestly()
-            .passes()
-            .times(NewPayload(1))
-    };
-    assert_eq!(payloads(false), [0, 55]);
-    assert_eq!(payloads(true), [0, 55, 155, 355]);
+fn a_head_that_could_execute_is_not_sent_early() {
+    let slow = Play { serves_at: 60, knows_at: 400, ..play("vS") };
+    assert_eq!(slow.honestly().passes().times(NewPayload(1)), [0, 55]);
     let by_name = Play { serves_at: 400, knows_at: 400, ..by_hash("v") };
     assert_eq!(by_name.honestly().passes().times(Forkchoice(0)), [0, 401]);
 }
@@ -101,20 +96,6 @@ fn slow_reads_do_not_starve_announcements() {
         .honestly()
         .passes();
     assert_eq!(played.redials, [4500]);
-}
-
-#[test]
-fn the_first_read_moves_to_when_the_client_usually_knows() {
-    let learned = |habits, shape, knows_at| {
-        (0..40).fold(habits, |habits, _| {
-            Play { habits, knows_at, ..play(shape) }.honestly().passes().habits
-        })
-    };
-    let first_read = |habits| Play { habits, ..play("vS") }.honestly().times(BlockByHash(1))[0];
-    let slow = learned(Habits::default(), "viS", 100);
-    assert_eq!(first_read(slow), 7, "never later than the poll interval");
-    assert!((4..=5).contains(&first_read(learned(slow, "vS", 5))));
-    assert_eq!(learned(slow, "vS", 3), Habits::default());
 }
 
 #[test]
@@ -206,8 +187,8 @@ fn other_errors_fail_at_once() {
     ];
     for (reply, cause, text) in table {
         play("vS").with(answering(Forkchoice(1), 0..1, reply)).fails(cause, text).at(0);
-        assert!(cause.spoils_client());
+        assert!(needs_fresh_client_after(cause));
     }
-    assert!(!Cause::ValidChainRejected.spoils_client());
+    assert!(!needs_fresh_client_after(Cause::ValidChainRejected));
     assert_eq!(Cause::ValidChainRejected.to_string(), "valid chain rejected");
 }

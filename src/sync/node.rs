@@ -4,39 +4,29 @@ use alloy_primitives::B256;
 use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 use serde_json::Value;
-use std::{collections::HashSet, net::SocketAddr, time::Duration};
-use tokio::{
-    sync::OwnedSemaphorePermit,
-    time::{Instant, sleep, timeout},
-};
+use std::{collections::HashSet, net::SocketAddr, sync::Arc, time::Duration};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::{
-    Config,
+    options::Options,
+    peer::Peer,
+    reuse::{self, History, Replace},
+    store::Store,
     trace::{RECONNECT, Trace},
+    variant::{BalMode, Variant},
+    verdict::failure::{Cause, Failure},
 };
-use crate::{
-    client::{
-        launch::{Instance, Launcher},
-        rpc::{
-            client::Endpoint,
-            types::{BlockSummary, RpcError},
-        },
-        setup::Setup,
+use crate::client::{
+    launch::{Instance, Launcher},
+    rpc::{
+        client::Endpoint,
+        types::{BlockSummary, RpcError},
     },
-    corpus::chain::Path,
-    eth::devp2p::enode::Enode,
-    run::plan::Test,
-    sync::{
-        peer::Peer,
-        reuse::{self, History, Replace},
-        store::{BalMode, Store},
-        verdict::{
-            Habits,
-            failure::{Cause, Failure},
-        },
-    },
-    util::text::{Excerpt, one_line},
+    setup::Setup,
 };
+use crate::corpus::chain::ChainPath;
+use crate::eth::devp2p::enode::Enode;
+use crate::util::text::{Excerpt, one_line};
 
 const HEAD_LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
 /// Some clients open their ports before they know their enode.
@@ -44,24 +34,42 @@ const ENODE_PATIENCE: Duration = Duration::from_secs(10);
 const ENODE_PAUSE: Duration = Duration::from_millis(250);
 const LOG_LINES_SHOWN: usize = 10;
 
+/// How every client of a run is treated.
+#[derive(Debug)]
+pub struct Settings {
+    pub options: Options,
+    /// A person starts the client and may stop it in a debugger.
+    pub is_attached: bool,
+}
+
+impl Settings {
+    /// An Engine API call may block for much longer than a sync is given.
+    fn call_timeout(&self) -> Duration {
+        (5 * self.options.timing().sync_timeout).max(Duration::from_secs(10))
+    }
+
+    /// For a started client to open its ports.
+    fn start_timeout(&self) -> Duration {
+        self.options.timing().sync_timeout.max(Duration::from_secs(30))
+    }
+}
+
 /// A client that answers, and all that it has been given.
 pub struct Node {
     pub instance: Box<dyn Instance>,
     pub setup: Setup,
-    pub link: Connections,
+    pub(super) settings: Arc<Settings>,
+    pub(super) link: Connections,
     /// The outcome of the genesis check, once it was made.
-    pub genesis_check: Option<Result<(), Failure>>,
+    pub(super) genesis_check: Option<Result<(), Failure>>,
     /// The blocks sent to it by `engine_newPayload`.
-    pub handed: HashSet<B256>,
-    /// The tests that have run on it.
-    pub history: Vec<Test>,
-    pub habits: Habits,
-    /// Its place among the clients that a worker may have alive.
-    slot: OwnedSemaphorePermit,
+    pub(super) handed: HashSet<B256>,
+    /// Whether it has fetched a head that was named by its hash.
+    pub fetches_heads: bool,
 }
 
 /// The three ways to a client.
-pub struct Connections {
+pub(super) struct Connections {
     pub engine: Endpoint,
     pub rpc: Endpoint,
     pub peer: Peer,
@@ -69,7 +77,7 @@ pub struct Connections {
 
 impl Connections {
     /// Dials again if the client has dropped the peer.
-    pub async fn redial(&mut self, trace: &mut Trace<'_>) -> Result<(), Replace> {
+    pub async fn redial(&mut self, trace: &mut Trace) -> Result<(), Replace> {
         if self.peer.has_connected() && !self.peer.is_connected() {
             let dialed = trace.timed(RECONNECT, self.peer.connect()).await;
             dialed
@@ -93,29 +101,25 @@ struct NodeInfo {
 }
 
 impl Node {
-    /// Starts a client for `test`, and waits until it answers. Its ports are first tried after
-    /// `port_wait`, which is then set to how long they took.
+    /// Starts a client of this name, and waits until it answers.
     pub async fn start(
         launcher: &dyn Launcher,
-        config: &Config,
-        test: &Test,
+        settings: Arc<Settings>,
+        client: &str,
+        variant: Variant,
         setup: Setup,
-        slot: OwnedSemaphorePermit,
-        port_wait: &mut Duration,
     ) -> Result<Node, StartFailure> {
-        let (began, patience) = (Instant::now(), config.start_timeout());
+        let (began, patience) = (Instant::now(), settings.start_timeout());
         let failure = |why: String| StartFailure {
-            message: format!("The client {} did not start: {why}", test.client),
+            message: format!("The client {client} did not start: {why}"),
             timed_out: began.elapsed() >= patience,
         };
-        let instance = launcher
-            .start(&test.client, &setup)
-            .await
-            .map_err(|why| failure(format!("{why:#}")))?;
+        let instance =
+            launcher.start(client, &setup).await.map_err(|why| failure(format!("{why:#}")))?;
         let connected = tokio::select! {
             biased;
             how = instance.exited() => Err(anyhow!(how)),
-            connected = timeout(patience, connect(&*instance, config, test, &setup, port_wait)) => {
+            connected = timeout(patience, connect(&*instance, &settings, variant, &setup)) => {
                 connected.unwrap_or_else(|_| Err(anyhow!("its RPC and Engine ports did not answer within {patience:?}")))
             }
         };
@@ -126,9 +130,8 @@ impl Node {
                 link,
                 genesis_check: None,
                 handed: HashSet::new(),
-                history: Vec::new(),
-                habits: Habits::default(),
-                slot,
+                fetches_heads: settings.is_attached,
+                settings,
             }),
             Err(why) => {
                 let failure = failure(format!("{why:#}{}", log_ending(&*instance).await));
@@ -152,12 +155,7 @@ impl Node {
     }
 
     /// Switches a used client's peer to `path`, unless there is a reason not to run it here.
-    pub async fn take_up(
-        &mut self,
-        path: &Path,
-        config: &Config,
-        trace: &mut Trace<'_>,
-    ) -> Result<(), Replace> {
+    pub async fn reuse_for(&mut self, path: &ChainPath, trace: &mut Trace) -> Result<(), Replace> {
         // A fresh client would have the same wrong genesis.
         if matches!(self.genesis_check, Some(Err(Failure { cause: Cause::WrongGenesis, .. }))) {
             return Ok(());
@@ -166,7 +164,9 @@ impl Node {
             .link
             .rpc
             .call::<Option<BlockSummary>>("eth_getBlockByNumber", br#"["latest",false]"#);
-        let patience = if config.is_attached { config.call_timeout() } else { HEAD_LOOKUP_TIMEOUT };
+        let settings = &self.settings;
+        let patience =
+            if settings.is_attached { settings.call_timeout() } else { HEAD_LOOKUP_TIMEOUT };
         let head = tokio::select! {
             biased;
             how = self.instance.exited() => Err(RpcError::Gone(Excerpt::of(how))),
@@ -194,7 +194,6 @@ impl Node {
         drop(self.link);
         tokio::task::yield_now().await;
         stop(self.instance).await;
-        drop(self.slot);
     }
 }
 
@@ -223,32 +222,31 @@ pub async fn log_ending(instance: &dyn Instance) -> String {
 
 async fn connect(
     instance: &dyn Instance,
-    config: &Config,
-    test: &Test,
+    settings: &Settings,
+    variant: Variant,
     setup: &Setup,
-    port_wait: &mut Duration,
 ) -> Result<Connections> {
     let address = instance.address();
     let [rpc_at, engine_at] =
         [address.rpc_port, address.engine_port].map(|port| SocketAddr::new(address.ip, port));
-    let mut engine = Endpoint::new(engine_at, Some(address.jwt_secret), config.call_timeout());
-    let mut rpc = Endpoint::new(rpc_at, None, config.call_timeout());
+    let mut engine = Endpoint::new(engine_at, Some(address.jwt_secret), settings.call_timeout());
+    let mut rpc = Endpoint::new(rpc_at, None, settings.call_timeout());
     let launched = Instant::now();
-    if !port_wait.is_zero() {
-        sleep(*port_wait).await;
-    }
     rpc.opened(launched).await;
     engine.opened(launched).await;
-    *port_wait = launched.elapsed();
+
     let Enode { key, port } = find_enode(instance, &mut rpc).await?;
     let genesis = &setup.genesis;
-    let store =
-        Store::new(genesis.network, genesis.block.clone(), test.bal.unwrap_or(BalMode::Withheld));
+    let store = Store::new(
+        genesis.network,
+        genesis.block.clone(),
+        variant.bal.unwrap_or(BalMode::Withheld),
+    );
     let peer = Peer::new(
         store,
         SocketAddr::new(address.ip, port),
         key,
-        config.options.wirex_eth_version.offer(genesis.network),
+        settings.options.wirex_eth_version.offer(genesis.network),
     )?;
     Ok(Connections { engine, rpc, peer })
 }

@@ -4,20 +4,18 @@ use alloy_primitives::B256;
 use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 use tokio::time::Instant;
 
 use super::node::Connections;
-use crate::{
-    client::rpc::{
-        client::{MAX_SMALL_REPLY_BYTES, RawReply},
-        types::{PayloadStatus, RpcError},
-    },
-    corpus::chain::Path,
-    eth::block::Block,
-    sync::verdict::{Answer, Call},
-    util::journal::{Journal, Line},
+use crate::client::rpc::{
+    client::{MAX_SMALL_REPLY_BYTES, RawReply},
+    types::{PayloadStatus, RpcError},
 };
+use crate::corpus::chain::ChainPath;
+use crate::eth::block::Block;
+use crate::sync::verdict::{Answer, Call};
+use crate::util::journal::{Journal, Line};
 
 /// Longer parameters are in the fixture anyway.
 const MAX_KEPT_BYTES: usize = 64 << 10;
@@ -40,18 +38,27 @@ struct Exchange {
 
 /// Makes the calls of one path.
 pub struct Calls<'a> {
-    path: &'a Path,
+    path: &'a ChainPath,
     /// Safe and finalized: genesis, or nothing before the merge.
     anchor: B256,
     is_attached: bool,
-    pub began: Instant,
+    /// The blocks that were sent by `engine_newPayload`.
+    pub handed: HashSet<B256>,
+    began: Instant,
     journal: Journal<Exchange>,
 }
 
 impl<'a> Calls<'a> {
-    pub fn new(path: &'a Path, genesis: &Block, is_attached: bool) -> Calls<'a> {
+    pub fn new(path: &'a ChainPath, genesis: &Block, is_attached: bool) -> Calls<'a> {
         let anchor = if path.is_proof_of_work() { B256::ZERO } else { genesis.hash };
-        Calls { path, anchor, is_attached, began: Instant::now(), journal: Journal::default() }
+        Calls {
+            path,
+            anchor,
+            is_attached,
+            handed: HashSet::new(),
+            began: Instant::now(),
+            journal: Journal::default(),
+        }
     }
 
     fn request(&self, call: Call) -> (String, Bytes) {
@@ -80,6 +87,9 @@ impl<'a> Calls<'a> {
     }
 
     pub async fn make(&mut self, link: &mut Connections, call: Call) -> Result<Answer, RpcError> {
+        if let Call::NewPayload(index) = call {
+            self.handed.insert(self.path.blocks()[index].wire.hash);
+        }
         loop {
             let began = Instant::now();
             let answer = self.make_once(link, call).await;

@@ -3,7 +3,7 @@
 use std::{fmt::Write, time::Duration};
 use tokio::time::Instant;
 
-use crate::{run::plan::Test, util::text::one_line};
+use crate::util::text::one_line;
 
 pub const START_CLIENT: &str = "Start client";
 pub const CONNECT: &str = "Connect mock peer";
@@ -13,8 +13,9 @@ pub const DIAGNOSE: &str = "Diagnose failure";
 const EXECUTION: &str = "Test case execution";
 
 /// The log lines and timings of one test.
-pub struct Trace<'a> {
-    pub test: &'a Test,
+pub struct Trace {
+    /// The test's name, on one line.
+    pub name: String,
     pub lines: Vec<String>,
     began: Instant,
     phases: Vec<(&'static str, Duration)>,
@@ -22,10 +23,10 @@ pub struct Trace<'a> {
     is_muted: bool,
 }
 
-impl<'a> Trace<'a> {
-    pub fn new(test: &'a Test) -> Trace<'a> {
+impl Trace {
+    pub fn new(name: &str) -> Trace {
         Trace {
-            test,
+            name: one_line(name).into(),
             lines: Vec::new(),
             began: Instant::now(),
             phases: Vec::new(),
@@ -33,20 +34,20 @@ impl<'a> Trace<'a> {
         }
     }
 
-    pub fn muted(test: &'a Test) -> Trace<'a> {
-        Trace { is_muted: true, ..Trace::new(test) }
+    pub fn muted() -> Trace {
+        Trace { is_muted: true, ..Trace::new("") }
     }
 
     pub fn info(&mut self, line: String) {
         if !self.is_muted {
-            tracing::info!("[{}] {line}", one_line(&self.test.name()));
+            tracing::info!("[{}] {line}", self.name);
             self.lines.push(line);
         }
     }
 
     pub fn warn(&mut self, line: String) {
         if !self.is_muted {
-            tracing::warn!("[{}] {line}", one_line(&self.test.name()));
+            tracing::warn!("[{}] {line}", self.name);
             self.lines.push(format!("WARNING: {line}"));
         }
     }

@@ -1,13 +1,20 @@
-//! How geth is started: on loopback, without discovery, and as cheaply as it can be.
+//! geth. Locally it starts on loopback, without discovery, and as cheaply as it can be.
 
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
 
-use super::workspace::Workspace;
-use crate::client::setup::CHAIN_ID;
+use super::{Profile, UNKNOWN};
+use crate::client::{launch::local::workspace::Workspace, setup::CHAIN_ID};
 
 /// geth's name in test names.
 pub const NAME: &str = "go-ethereum";
+
+pub static PROFILE: Profile = Profile {
+    names: &[NAME, "geth"],
+    // It refuses a forkchoice update while its syncer restarts.
+    busy_errors: &["beacon syncer reorging"],
+    ..UNKNOWN
+};
 
 const FLAGS: &[&str] = &[
     "--syncmode=full",

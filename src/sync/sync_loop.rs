@@ -2,10 +2,8 @@
 
 use serde_json::Value;
 
-use crate::{
-    client::{rpc::types::RpcError, setup::SYNC_LOOP_VARIABLE},
-    util::text::Excerpt,
-};
+use crate::client::{rpc::types::RpcError, setup::SYNC_LOOP_VARIABLE};
+use crate::util::text::Excerpt;
 
 /// Each with its line for the log.
 pub enum Finding {

@@ -22,28 +22,28 @@ pub async fn after_kill(ending: impl Future) -> Result<()> {
     ended.map(drop).context("a client's process has survived SIGKILL")
 }
 
-/// Waits until every keeper that `tasks` tracks has done its work.
+/// Waits until every reaper that `tasks` tracks has done its work.
 pub async fn all_done(tasks: &TaskTracker) -> Result<()> {
     tasks.close();
     after_kill(tasks.wait()).await
 }
 
 /// Dropping it sets the shell to work.
-pub struct Keeper {
+pub struct Reaper {
     pipe: ChildStdin,
     done: tokio::task::JoinHandle<()>,
 }
 
-impl Keeper {
-    /// `tasks` can wait for the shell even after the keeper was dropped.
-    pub fn spawn(folder: &Path, tasks: &TaskTracker) -> Result<Keeper> {
+impl Reaper {
+    /// `tasks` can wait for the shell even after the reaper was dropped.
+    pub fn spawn(folder: &Path, tasks: &TaskTracker) -> Result<Reaper> {
         let mut command = Command::new("sh");
-        command.args(["-c", SCRIPT, "wirex-keeper"]).arg(folder);
+        command.args(["-c", SCRIPT, "wirex-reaper"]).arg(folder);
         // In a group of its own, it outlives a signal to WireX's.
         command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         let mut shell: Child = command.spawn().context("cannot start sh")?;
         let pipe = shell.stdin.take().context("sh has no standard input")?;
-        Ok(Keeper { pipe, done: tasks.spawn(async move { drop(shell.wait().await) }) })
+        Ok(Reaper { pipe, done: tasks.spawn(async move { drop(shell.wait().await) }) })
     }
 
     /// Names the process group to end.

@@ -1,0 +1,5 @@
+//! reth.
+
+use super::{Profile, UNKNOWN};
+
+pub static PROFILE: Profile = Profile { names: &["reth"], ..UNKNOWN };
