@@ -27,12 +27,16 @@ impl Outcome {
     }
 }
 
-/// What a second try on a fresh client showed.
+/// Whether a failure was seen again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Recurrence {
+    /// On a fresh client.
     Reproducible,
+    /// Only after the same earlier tests.
     OrderDependent,
+    /// Neither.
+    Flaky,
 }
 
 impl fmt::Display for Recurrence {
@@ -40,6 +44,7 @@ impl fmt::Display for Recurrence {
         f.write_str(match self {
             Recurrence::Reproducible => "reproducible",
             Recurrence::OrderDependent => "order-dependent",
+            Recurrence::Flaky => "flaky",
         })
     }
 }
@@ -64,6 +69,9 @@ pub struct TestResult {
     pub message: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recurrence: Option<Recurrence>,
+    /// The skip reason of each path that was left out of a test that ran.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub omitted_paths: Vec<String>,
     /// Relative to the results folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<PathBuf>,
@@ -90,6 +98,7 @@ impl TestResult {
             reason: reason.into(),
             message: message.into(),
             recurrence: None,
+            omitted_paths: Vec::new(),
             evidence: None,
             timing_data: None,
         }

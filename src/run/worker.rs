@@ -64,9 +64,21 @@ impl Worker {
             return Ok(TestResult::new(test, Outcome::Skipped, first.reason(), reasons.join("; ")));
         }
         self.run.emit(Event::Started { test, info: &case.info }).await?;
+        let omitted_paths = skips.iter().map(|skip| skip.reason().into()).collect();
         for skip in skips {
             trace.info(format!("Omitting one of this fixture's {targets} sync targets: {skip}"));
         }
+        Ok(TestResult { omitted_paths, ..self.run_paths(test, &case, trace).await? })
+    }
+
+    /// Runs the paths in order, up to the first that does not pass.
+    async fn run_paths(
+        &mut self,
+        test: &Test,
+        case: &Case,
+        trace: &mut Trace,
+    ) -> Result<TestResult> {
+        let (targets, running) = (case.targets.len(), case.paths().count());
         for (index, path) in case.paths() {
             let prefix = if targets > 1 {
                 format!("target {}/{targets}: ", index + 1)
@@ -79,7 +91,7 @@ impl Worker {
                     path.head().wire.id()
                 ));
             }
-            match self.clients.run_path(test, &case, path, trace).await? {
+            match self.clients.run_path(test, case, path, trace).await? {
                 Ok(()) => {}
                 Err(NotPassed::Error(error)) => {
                     return Ok(self.error(test, error.cause, &(prefix + &error.message)));

@@ -52,6 +52,11 @@ pub trait Launcher: Send + Sync {
     /// Starts a client. Its ports may open later; the caller waits for them.
     async fn start(&self, client: &str, setup: &Setup) -> Result<Box<dyn Instance>>;
 
+    /// Fails if this machine cannot run clients, so that no client is blamed for it.
+    fn check_machine(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Removes whatever is left, also of starts and instances that were dropped.
     async fn shutdown(&self) -> Result<()>;
 }

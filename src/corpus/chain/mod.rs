@@ -164,9 +164,14 @@ impl ChainPath {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Skip {
     UndecodableBody(u64),
-    TooShort { blocks: usize, min: usize },
+    TooShort {
+        blocks: usize,
+        min: usize,
+    },
     HeaderNotRebuilt(u64),
     ForeignBody(u64),
+    /// A chain that ends in this block, in a fixture whose sync targets are all on others.
+    NoTarget(u64),
     UnusableRlp(String),
     NoBlocks,
 }
@@ -183,6 +188,7 @@ impl Skip {
             Skip::TooShort { .. } => "path below --wirex-min-blocks",
             Skip::HeaderNotRebuilt(_) => "header cannot be rebuilt",
             Skip::ForeignBody(_) => "body does not match its header",
+            Skip::NoTarget(_) => "chain without a sync target",
             Skip::UnusableRlp(_) => "RLP that is no block of a chain",
             Skip::NoBlocks => "no blocks",
         }
@@ -206,6 +212,7 @@ impl fmt::Display for Skip {
             Skip::ForeignBody(number) => {
                 write!(f, "a client blames the peer for the body of block {number}")
             }
+            Skip::NoTarget(number) => write!(f, "the fixture has none above block {number}"),
             Skip::UnusableRlp(why) => f.write_str(why),
             Skip::NoBlocks => f.write_str("there is nothing to sync"),
         }
@@ -224,13 +231,13 @@ pub fn paths(fixture: &Fixture, rules: PathRules) -> Result<Vec<Result<ChainPath
     }
     check_links(fixture, &by_hash)?;
     let has_targets = !fixture.targets.is_empty();
-    let parents: HashSet<B256> = fixture.blocks.iter().map(|block| block.wire.parent).collect();
-    let leaves =
-        fixture.blocks.iter().filter(|block| !has_targets && !parents.contains(&block.wire.hash));
+    let all = fixture.blocks.iter().chain(&fixture.targets);
+    let parents: HashSet<B256> = all.map(|block| block.wire.parent).collect();
+    let leaves = fixture.blocks.iter().filter(|block| !parents.contains(&block.wire.hash));
 
     let mut paths = Vec::new();
     let mut total = 0;
-    for head in fixture.targets.iter().chain(leaves) {
+    for head in fixture.targets.iter().chain(leaves.clone().filter(|_| !has_targets)) {
         let ancestry =
             std::iter::successors(Some(head), |block| by_hash.get(&block.wire.parent).copied());
         let mut blocks: Vec<_> = ancestry.cloned().collect();
@@ -243,6 +250,7 @@ pub fn paths(fixture: &Fixture, rules: PathRules) -> Result<Vec<Result<ChainPath
         let path = ChainPath::new(blocks, has_targets, rules);
         paths.push(path.skip(rules)?.map_or(Ok(path), Err));
     }
+    paths.extend(leaves.filter(|_| has_targets).map(|leaf| Err(Skip::NoTarget(leaf.wire.number))));
     paths.extend(fixture.unusable.iter().map(|why| Err(Skip::UnusableRlp(why.clone()))));
     if paths.is_empty() {
         paths.push(Err(Skip::NoBlocks));

@@ -27,7 +27,7 @@ fn the_six_shapes() {
         ("vvS", vec![Ok((3, Expect::Import))]),
         ("viS", vec![Ok((3, reject(1)))]),
         ("iS/vS", vec![Ok((2, reject(0))), Ok((2, Expect::Import))]),
-        ("i/vvS", vec![Ok((3, Expect::Import))]),
+        ("i/vvS", vec![Ok((3, Expect::Import)), Err("chain without a sync target")]),
         ("vc", vec![Ok((2, Expect::ErrorCode(-32602)))]),
         ("vi/vv", vec![Ok((2, reject(1))), Ok((2, Expect::Import))]),
         ("cv", vec![Ok((2, Expect::Import))]),
