@@ -107,6 +107,9 @@ mutants! {
         VALID: Fails("Client rejected the valid chain"),
         INVALID_BLOCK_1: Fails("never crossed devp2p*the header of*(block 1)"),
     };
+rejects_before_it_fetches: "--fault rejects-before-fetching" => {
+        INVALID: Fails("never crossed devp2p*answered INVALID before the first invalid block's header"),
+    };
     is_wrong_only_with_bals_served: "--scripted --fault trusts-served-bals" => {
         BAD_BAL_WITHHELD: Passes,
         BAD_BAL_SERVED: Fails("Client accepted the invalid head*GetBlockAccessLists"),
@@ -126,6 +129,15 @@ mutants! {
     };
     ignores_every_announcement: "--fault ignores-heads", SHORT_TIMEOUT => {
         VALID: Fails("Client never synced to the head*sync timeout of 1s; last status: SYNCING"),
+    };
+refetches_a_body: "--scripted --fault stays-syncing --fault refetches-bodies", SHORT_GRACE => {
+        VALID: Fails("Client never synced*--wirex-verdict-grace*fetched the body of*40 times"),
+    };
+    is_on_another_network: "--scripted --fault ignores-heads --fault has-another-network-id", SHORT_TIMEOUT => {
+        VALID: Fails("--wirex-sync-timeout*Status differs*network ID 2, expected 1*fetched nothing"),
+    };
+    rejects_only_in_forkchoice_updates: "--fault refuses-only-updates", SHORT_GRACE, "--wirex-announce-interval 0.1" => {
+        INVALID: Fails("never rejected*but it answered*forkchoice update*with INVALID*last errors in the client's log"),
     };
     never_confirms_the_head: "--fault never-confirms" => {
         VALID: Fails("the confirming forkchoice update answered SYNCING, not VALID"),
@@ -191,7 +203,7 @@ mutants! {
     };
     hangs_up_on_a_missing_bal: "--scripted --fault hangs-up-without-bals", SHORT_TIMEOUT => {
         BAL_SERVED: Passes,
-        BAL_WITHHELD: Fails("Client never synced*2 unavailable*the client disconnected: useless peer"),
+        BAL_WITHHELD: Fails("Client never synced*lost its connection*useless peer*2 unavailable*the client disconnected: useless peer"),
     };
 }
 
@@ -263,6 +275,48 @@ fn a_client_that_fetches_no_head_by_hash_gets_errors_and_few_waits() {
     let results = trial.results();
     assert_eq!(results.values().filter(|it| it.message.starts_with("Not run:")).count(), 1);
     assert_eq!(trial.starts().len(), 2);
+}
+
+/// A trial on one scenario, whose last block is valid but marked invalid.
+fn mislabelled(fork: &str, format: &str) -> Trial {
+    let sandbox = Sandbox::new();
+    let blocks = "[{}, {invalid: {header: {extra_data: 0x01}, exception: BlockException.EXTRA_DATA_TOO_BIG}}]";
+    sandbox.write("a.yaml", format!("title: a\nforks: [{fork}]\nblocks: {blocks}"));
+    sandbox.run(&["fill", "a.yaml", "--output", "input", "--format", format]).exits(0);
+    let input = sandbox.path("input");
+    Trial::on(sandbox, input)
+}
+
+#[test]
+fn accepts_the_invalid_block_and_rejects_only_the_target() {
+    let accepted = Fails("accepted the invalid block*(block 2), though*newPayload answered VALID");
+    for flags in ["--fault rejects-target", "--fault rejects-target --fault null-latest-valid-hash"]
+    {
+        let trial = mislabelled("Paris", "blockchain_test_engine_x");
+        trial.expect(flags, "", &[("a/Paris", accepted)]);
+        assert_eq!(trial.results()["a/Paris"].reason, "invalid chain accepted");
+    }
+}
+
+#[test]
+fn pre_merge_imports_an_invalid_block_and_calls_every_head_invalid() {
+    let accepted = Fails("accepted the invalid block*(block 2)*shows it as canonical");
+    mislabelled("London", "blockchain_test_x").expect(
+        "--fault rejects-what-it-holds",
+        "",
+        &[("a/London", accepted)],
+    );
+}
+
+#[test]
+fn the_same_stall_by_hash_is_the_same_error_on_a_used_client() {
+    let trial = Trial::new();
+    let expected = [(BARE, Passes), (BARE_INVALID, Errs("never asked the peer for the head"))];
+    trial.expect(
+        "--scripted --fault ignores-heads --on-test 2",
+        &format!("{BY_HASH} {SHORT_TIMEOUT}"),
+        &expected,
+    );
 }
 
 #[test]

@@ -29,6 +29,8 @@ use crate::util::text::one_line;
 
 /// One in use, and one that starts ahead, diagnoses a failure or is stopping.
 const CLIENTS_PER_WORKER: usize = 2;
+/// How often a path is tried while suspensions keep spoiling it.
+const MAX_TRIES: usize = 3;
 /// The next unit's client starts when the current unit has at most this many tests left.
 const AHEAD_TESTS: usize = 100;
 
@@ -46,6 +48,15 @@ pub enum NotPassed {
     Failed(Box<FailedPath>),
     /// The path could not be judged.
     Error(Failure),
+}
+
+impl NotPassed {
+    pub fn failure(&self) -> &Failure {
+        match self {
+            NotPassed::Failed(failed) => &failed.failure,
+            NotPassed::Error(error) => error,
+        }
+    }
 }
 
 /// A unit, and the client that was started ahead for it.
@@ -119,6 +130,32 @@ impl Clients {
 
     /// Runs a path on the unit's client, or on a fresh one if that cannot be reused.
     pub async fn run_path(
+        &mut self,
+        test: &Test,
+        case: &Case,
+        path: &ChainPath,
+        trace: &mut Trace,
+    ) -> Result<Result<(), NotPassed>> {
+        for _ in 0..MAX_TRIES {
+            let suspensions = self.run.suspensions.count();
+            let Err(not_passed) = self.try_path(test, case, path, trace).await? else {
+                return Ok(Ok(()));
+            };
+            self.run.parts.launcher.check_machine()?;
+            let cause = not_passed.failure().cause;
+            if !cause.depends_on_time() || self.run.suspensions.count() == suspensions {
+                return Ok(Err(not_passed));
+            }
+            trace.warn(format!(
+                "The run was suspended, so \"{cause}\" does not count; trying again"
+            ));
+        }
+        let message =
+            format!("The machine slept, or WireX was stopped, in each of {MAX_TRIES} tries.");
+        Ok(Err(NotPassed::Error(Failure::new(Cause::Suspended, message))))
+    }
+
+    async fn try_path(
         &mut self,
         test: &Test,
         case: &Case,
@@ -275,6 +312,7 @@ impl Clients {
         }
         let is_demanded = self.run.parts.config.sync.options.wirex_sync_loop_interval.is_some();
         match sync_loop::assess(&test.client, asked, is_demanded, node.sync_loop_interval().await) {
+            Finding::NotApplicable => {}
             Finding::Applied(line) => trace.info(line),
             Finding::Doubtful(warning) => {
                 if self.run.health(test, Health::is_first_sync_loop_warning) {

@@ -3,10 +3,15 @@
 use anyhow::Result;
 
 use super::{
-    Run, clients::Clients, event::Recurrence, evidence::FailedPath, health::DIAGNOSES, plan::Test,
+    Run, clients::Clients, event::Recurrence, evidence::FailedPath, feed, health::DIAGNOSES,
+    plan::Test,
 };
-use crate::corpus::chain::ChainPath;
-use crate::sync::{divergence::divergence, node::Node, trace::Trace, verdict::failure::Cause};
+use crate::sync::{
+    divergence::divergence,
+    node::Node,
+    trace::Trace,
+    verdict::failure::{Cause, Failure},
+};
 use crate::util::text::one_line;
 
 /// The most earlier tests that a message names; evidence has them all.
@@ -20,89 +25,119 @@ pub struct Diagnosis {
     pub findings: Vec<String>,
 }
 
-/// Tries a failure of a used client again, and looks for the first valid block that was refused.
+/// Tries a failure again, and looks for the first valid block that was refused.
 pub async fn diagnose(failed: &FailedPath, run: &Run, clients: &mut Clients) -> Result<Diagnosis> {
-    let FailedPath { test, path, earlier, setup, .. } = failed;
-    let cause = failed.failure.cause;
-    let refuses_valid_block =
-        matches!(cause, Cause::ValidChainRejected | Cause::ValidParentRejected);
-    let probes: Vec<_> = [
-        (!earlier.is_empty()).then_some(Probe::Retry),
-        (refuses_valid_block && path.head().payload.is_some()).then_some(Probe::Divergence),
-    ]
-    .into_iter()
-    .flatten()
-    .collect();
-    let mut diagnosis = Diagnosis::default();
-    if earlier.is_empty() {
-        diagnosis.recurrence = Some(Recurrence::Reproducible);
-        diagnosis.findings.push("It is reproducible: it failed on a fresh client.".into());
-    }
-    if refuses_valid_block && path.head().payload.is_none() {
-        diagnosis
-            .findings
-            .push("Divergence: not sought, since an RLP fixture has no payloads.".into());
-    }
-    if !probes.is_empty() && !run.health(test, |health| health.may_diagnose(cause)) {
-        diagnosis.findings.push(format!(
+    let FailedPath { test, path, earlier, setup, failure, .. } = failed;
+    if !run.health(test, |health| health.may_diagnose(failure.cause, earlier.len())) {
+        let finding = format!(
             "Not diagnosed: a run tries at most {DIAGNOSES} failures of a client on fresh ones."
-        ));
-        return Ok(diagnosis);
+        );
+        return Ok(Diagnosis { recurrence: None, findings: vec![finding] });
     }
-    for probe in probes {
-        let mut client = match clients.fresh(test, &setup.genesis).await? {
-            Ok(client) => client,
-            Err(failure) => {
-                diagnosis.findings.push(format!("Not diagnosed further. {}", failure.message));
-                break;
-            }
-        };
-        let finding;
-        (diagnosis.recurrence, finding) = match probe {
-            Probe::Retry => retry(&mut client.node, path, earlier).await,
-            Probe::Divergence => (diagnosis.recurrence, divergence(&mut client.node, path).await),
-        };
-        diagnosis.findings.push(finding);
-        clients.stop(client);
+    let (recurrence, finding) = match recurrence(failed, run, clients).await? {
+        Ok((recurrence, finding)) => (Some(recurrence), finding),
+        Err(error) => (None, format!("A second try could not be judged: {}", error.message)),
+    };
+    let mut findings = vec![finding];
+    if matches!(failure.cause, Cause::ValidChainRejected | Cause::ValidParentRejected) {
+        findings.push(match path.blocks().iter().all(|block| block.payload.is_some()) {
+            false => "Divergence: not sought, since an RLP fixture has no payloads.".into(),
+            true => match clients.fresh(test, &setup.genesis).await? {
+                Ok(mut client) => {
+                    let finding = divergence(&mut client.node, path).await;
+                    clients.stop(client);
+                    finding
+                }
+                Err(no_client) => format!("Divergence: not sought. {}", no_client.message),
+            },
+        });
     }
-    Ok(diagnosis)
+    Ok(Diagnosis { recurrence, findings })
 }
 
-/// A use of one fresh client.
-enum Probe {
-    Retry,
-    Divergence,
-}
-
-/// Tries the path once more, on a `node` that has run nothing.
-async fn retry(
-    node: &mut Node,
-    path: &ChainPath,
-    earlier: &[Test],
-) -> (Option<Recurrence>, String) {
-    match node.run(path, &mut Trace::muted()).await {
-        Err((again, _)) if again.cause.blames_client() => (
-            Some(Recurrence::Reproducible),
-            format!("It is reproducible: it also fails on a fresh client ({}).", again.cause),
+/// The label and its sentence, or the error that kept a try from being judged.
+async fn recurrence(
+    failed: &FailedPath,
+    run: &Run,
+    clients: &mut Clients,
+) -> Result<Result<(Recurrence, String), Failure>> {
+    let (cause, earlier) = (failed.failure.cause, &failed.earlier[..]);
+    let alone = match try_again(failed, &[], run, clients).await? {
+        Some(error) if !error.cause.blames_client() => return Ok(Err(error)),
+        Some(again) if again.cause == cause => {
+            let finding = format!("It is reproducible: it also fails on a fresh client ({cause}).");
+            return Ok(Ok((Recurrence::Reproducible, finding)));
+        }
+        other => describe(other),
+    };
+    if earlier.is_empty() {
+        return Ok(Ok((
+            Recurrence::Flaky,
+            format!("It is flaky: on a second fresh client it {alone}."),
+        )));
+    }
+    let (recurrence, finding) = match try_again(failed, earlier, run, clients).await? {
+        Some(error) if !error.cause.blames_client() => return Ok(Err(error)),
+        Some(again) if again.cause == cause => (
+            Recurrence::OrderDependent,
+            format!(
+                "It is order-dependent: on a fresh client it {alone}, and after the same tests it fails again."
+            ),
         ),
-        Err((error, _)) => {
-            (None, format!("A second try on a fresh client could not be judged: {}", error.message))
-        }
-        Ok(()) => {
-            let hidden = earlier.len().saturating_sub(MAX_NAMED);
-            let more = (hidden > 0).then(|| format!("\n  … {hidden} tests, and then"));
-            let names: String = more
-                .into_iter()
-                .chain(
-                    earlier[hidden..].iter().map(|test| format!("\n  {}", one_line(&test.name()))),
-                )
-                .collect();
-            (
-                Some(Recurrence::OrderDependent),
-                format!(
-                    "It is order-dependent: it passes on a fresh client. These ran before it on its client:{names}"
-                ),
-            )
+        other => (
+            Recurrence::Flaky,
+            format!(
+                "It is flaky: on a fresh client it {alone}, and after the same tests it {}.",
+                describe(other)
+            ),
+        ),
+    };
+    Ok(Ok((recurrence, format!("{finding} These ran before it on its client:{}", names(earlier)))))
+}
+
+fn describe(other: Option<Failure>) -> String {
+    other.map_or("passes".into(), |other| format!("fails in another way ({})", other.cause))
+}
+
+fn names(tests: &[Test]) -> String {
+    let hidden = tests.len().saturating_sub(MAX_NAMED);
+    let more = (hidden > 0).then(|| format!("\n  … {hidden} tests, and then"));
+    let named = tests[hidden..].iter().map(|test| format!("\n  {}", one_line(&test.name())));
+    more.into_iter().chain(named).collect()
+}
+
+/// Runs `earlier`, and then the failed path, on a fresh client. Returns the path's failure.
+async fn try_again(
+    failed: &FailedPath,
+    earlier: &[Test],
+    run: &Run,
+    clients: &mut Clients,
+) -> Result<Option<Failure>> {
+    let suspensions = run.suspensions.count();
+    let mut client = match clients.fresh(&failed.test, &failed.setup.genesis).await? {
+        Ok(client) => client,
+        Err(no_client) => return Ok(Some(Failure::new(Cause::NoClient, no_client.message))),
+    };
+    let failure = replay(&mut client.node, failed, earlier).await;
+    clients.stop(client);
+    let was_suspended = run.suspensions.count() != suspensions;
+    Ok(failure.map(|failure| match was_suspended && failure.cause.depends_on_time() {
+        true => Failure::new(Cause::Suspended, "The run was suspended meanwhile."),
+        false => failure,
+    }))
+}
+
+/// The earlier tests need not pass, as they need not have the first time.
+async fn replay(node: &mut Node, failed: &FailedPath, earlier: &[Test]) -> Option<Failure> {
+    let mut trace = Trace::muted();
+    for test in earlier {
+        let case = match feed::read_again(test, &failed.setup.genesis, &failed.options).await {
+            Ok(case) => case,
+            Err(why) => return Some(Failure::new(Cause::BrokenFixture, format!("{why:#}"))),
+        };
+        for (_, path) in case.paths() {
+            let _ = node.run(path, &mut trace).await;
         }
     }
+    node.run(&failed.path, &mut trace).await.err().map(|(failure, _)| failure)
 }

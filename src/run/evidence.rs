@@ -125,7 +125,9 @@ impl Evidence {
         }
         let relative = Path::new(FOLDER).join(folder_name(&failed.test));
         let folder = self.results.join(&relative);
+        // Half a folder would only mislead, and take up room.
         write(failed, &folder)
+            .inspect_err(|_| drop(fs::remove_dir_all(&folder)))
             .with_context(|| format!("cannot write the evidence {}", folder.display()))?;
         used.folders += 1;
         used.bytes += size(&folder);

@@ -15,6 +15,7 @@ use crate::sync::{
     trace::{DIAGNOSE, Trace},
     verdict::failure::Cause,
 };
+use crate::util::text::one_line;
 
 /// Diagnoses a failure unless the gate excuses it, and keeps its evidence.
 pub async fn examine(
@@ -35,7 +36,7 @@ pub async fn examine(
             .message
             .extend(diagnosis.findings.iter().map(|finding| format!("\n{finding}")));
     }
-    if result.recurrence != Some(Recurrence::OrderDependent) {
+    if !matches!(result.recurrence, Some(Recurrence::OrderDependent | Recurrence::Flaky)) {
         failed.earlier.clear();
     }
     let mut parts = vec![failed.failure.message.clone()];
@@ -43,11 +44,17 @@ pub async fn examine(
         parts.push(failed.traffic.transcript.clone());
     }
     let shared = run.clone();
-    result.evidence =
-        tokio::task::spawn_blocking(move || shared.parts.evidence.keep(&failed, is_excused))
-            .await??;
-    if result.evidence.is_none() {
-        parts.push(format!("No evidence was kept: {}.", evidence::bounds()));
+    match tokio::task::spawn_blocking(move || shared.parts.evidence.keep(&failed, is_excused))
+        .await?
+    {
+        Ok(Some(folder)) => result.evidence = Some(folder),
+        Ok(None) => parts.push(format!("No evidence was kept: {}.", evidence::bounds())),
+        // The failure itself must still reach the record.
+        Err(why) => {
+            let line = format!("No evidence was kept: {}.", one_line(&format!("{why:#}")));
+            trace.warn(line.clone());
+            parts.push(line);
+        }
     }
     let folder = result.evidence.as_ref().map(|folder| run.parts.evidence.results.join(folder));
     parts.push(format!(

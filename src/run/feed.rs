@@ -10,6 +10,7 @@ use crate::corpus::{
     load,
 };
 use crate::run::plan::{Test, queue::Taken};
+use crate::sync::options::Options;
 
 /// Fixture bytes read at once. Nothing is read ahead of a large fixture.
 const BATCH_BYTES: u64 = 256 << 10;
@@ -108,6 +109,12 @@ impl Feed {
         };
         Some(spawn_blocking(move || batch.into_iter().map(with_case).collect()))
     }
+}
+
+/// Reads a test that has run before.
+pub async fn read_again(test: &Test, genesis: &Arc<Genesis>, options: &Options) -> Result<Case> {
+    let (test, genesis, rules) = (test.clone(), Ok(genesis.clone()), options.path_rules());
+    spawn_blocking(move || read(&test, &genesis, rules)).await?
 }
 
 fn read(test: &Test, genesis: &Result<Arc<Genesis>, Arc<str>>, rules: PathRules) -> Result<Case> {

@@ -24,6 +24,9 @@ const IGNORED_HEADS: u32 = 2;
 /// Failures of one client that are diagnosed on fresh ones.
 pub const DIAGNOSES: u32 = 64;
 
+/// Running this many earlier tests again counts as one more diagnosis.
+const TESTS_PER_DIAGNOSIS: usize = 500;
+
 /// The record of one kind of client in this run.
 #[derive(Debug, Default)]
 pub struct Health {
@@ -117,13 +120,11 @@ impl Health {
     }
 
     /// Takes one diagnosis from the budget, if any is left.
-    pub fn may_diagnose(&mut self, cause: Cause) -> bool {
+    pub fn may_diagnose(&mut self, cause: Cause, earlier_tests: usize) -> bool {
         let allowed = self.diagnoses < DIAGNOSES;
-        self.diagnoses = self.diagnoses.saturating_add(if needs_fresh_client_after(cause) {
-            TIMEOUT_WEIGHT
-        } else {
-            1
-        });
+        let weight = if needs_fresh_client_after(cause) { TIMEOUT_WEIGHT } else { 1 };
+        let replays = u32::try_from(earlier_tests / TESTS_PER_DIAGNOSIS).unwrap_or(u32::MAX);
+        self.diagnoses = self.diagnoses.saturating_add(weight).saturating_add(replays);
         allowed
     }
 }

@@ -11,6 +11,7 @@ mod health;
 mod idle;
 pub(crate) mod plan;
 pub(crate) mod rerun;
+mod suspension;
 mod worker;
 
 use anyhow::{Context, Result};
@@ -24,7 +25,7 @@ use std::{
 use tokio::task::JoinSet;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use self::{health::Health, idle::Idleness};
+use self::{health::Health, idle::Idleness, suspension::Suspensions};
 use crate::client::launch::Launcher;
 use crate::run::{
     event::{Event, Outcome, Sink, TestResult},
@@ -68,6 +69,7 @@ struct Run {
     queue: Mutex<Queue>,
     health: Mutex<HashMap<Arc<str>, Health>>,
     idleness: Mutex<Option<Idleness>>,
+    suspensions: Suspensions,
     stopping: TaskTracker,
     red: AtomicUsize,
     starts: AtomicUsize,
@@ -89,6 +91,7 @@ pub async fn run(parts: Parts, units: Vec<Unit>, interrupt: &CancellationToken) 
         parts,
         health: Mutex::default(),
         idleness: Mutex::new(Idleness::watch()),
+        suspensions: Suspensions::new(),
         stopping: TaskTracker::new(),
         red: AtomicUsize::new(0),
         starts: AtomicUsize::new(0),
@@ -102,7 +105,10 @@ pub async fn run(parts: Parts, units: Vec<Unit>, interrupt: &CancellationToken) 
         }
         Ok(())
     };
-    let ended = unless_interrupted(interrupt, all_done).await;
+    let ended = tokio::select! {
+        ended = unless_interrupted(interrupt, all_done) => ended,
+        never = run.suspensions.watch() => match never {},
+    };
     workers.shutdown().await;
     run.stopping.close();
     run.stopping.wait().await;

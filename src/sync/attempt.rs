@@ -6,6 +6,7 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 use super::{
     calls::Calls,
     node::{Connections, Node, log_ending},
+    stall,
     trace::{CONNECT, Trace},
     verdict::failure::Cause,
 };
@@ -38,13 +39,14 @@ impl Node {
         path: &ChainPath,
         trace: &mut Trace,
     ) -> Result<(), (Failure, Traffic)> {
-        let Node { instance, setup, settings, link, genesis_check, handed, fetches_heads } = self;
+        if !self.is_switched {
+            self.switch_to(path);
+        }
+        self.is_switched = false;
+        let Node { instance, setup, settings, link, genesis_check, handed, fetches_heads, .. } =
+            self;
         let (genesis, options) = (&*setup.genesis, &settings.options);
         let mut calls = Calls::new(path, &genesis.block, settings.is_attached);
-        // A used client was switched to the path when it was found fit for it.
-        if !link.peer.has_connected() {
-            link.peer.serve(path);
-        }
         let judged = async {
             if genesis_check.is_none() {
                 *genesis_check =
@@ -71,13 +73,15 @@ impl Node {
             verdict = judged => verdict,
         };
         handed.extend(&calls.handed);
-        let (mut failure, transcript) = {
+        let (mut failure, transcript, signs) = {
             let state = link.peer.state();
             *fetches_heads |= path.announce == Announce::Hash
                 && state.served.headers.contains(&path.head().wire.hash);
             tracing::debug!("[{}] {}", trace.name, state.test.transcript);
             match (verdict, state.test.receipt_requests) {
-                (Err(failure), _) => (failure, state.test.transcript.to_string()),
+                (Err(failure), _) => {
+                    (failure, state.test.transcript.to_string(), stall::seen_by_peer(&state))
+                }
                 (Ok(()), 0) => return Ok(()),
                 (Ok(()), count) => {
                     trace.warn(format!("The client sent {count} receipt request(s), which got no receipts; a full sync derives them by executing blocks"));
@@ -85,13 +89,18 @@ impl Node {
                 }
             }
         };
-        if failure.cause == Cause::Crashed {
-            failure.message += &log_ending(&**instance).await;
+        let client_log = instance.log().await;
+        match failure.cause {
+            Cause::Crashed => failure.message += &log_ending(&**instance).await,
+            Cause::NoVerdict | Cause::HeadNeverFetched | Cause::HeadNotConfirmed => {
+                let errors = client_log.as_deref().and_then(stall::log_errors);
+                failure
+                    .message
+                    .extend(signs.into_iter().chain(errors).map(|line| format!("\n{line}")));
+            }
+            _ => {}
         }
-        Err((
-            failure,
-            Traffic { calls: calls.journal(), transcript, client_log: instance.log().await },
-        ))
+        Err((failure, Traffic { calls: calls.journal(), transcript, client_log }))
     }
 }
 

@@ -28,6 +28,11 @@ struct ForkchoiceAnswer {
     payload_status: PayloadStatus,
 }
 
+#[derive(Deserialize)]
+struct BadBlock {
+    hash: B256,
+}
+
 struct Exchange {
     method: String,
     params: Bytes,
@@ -83,6 +88,7 @@ impl<'a> Calls<'a> {
                 (method.into(), format!(r#"["{:#x}",false]"#, block(index).wire.number).into())
             }
             Call::Latest => (method.into(), r#"["latest",false]"#.into()),
+            Call::BadBlocks => (method.into(), "[]".into()),
         }
     }
 
@@ -113,6 +119,9 @@ impl<'a> Calls<'a> {
             Call::Forkchoice(_) => {
                 reply.parse().map(|answer: ForkchoiceAnswer| Answer::Status(answer.payload_status))
             }
+            Call::BadBlocks => reply.parse().map(|bad: Vec<BadBlock>| {
+                Answer::Hashes(bad.iter().map(|block| block.hash).collect())
+            }),
             _ => reply.parse().map(Answer::Block),
         });
         if let Ok(RawReply(text)) = &mut reply

@@ -8,6 +8,7 @@ pub(crate) mod node;
 pub mod options;
 pub mod peer;
 pub(crate) mod reuse;
+mod stall;
 pub mod store;
 pub(crate) mod sync_loop;
 pub(crate) mod trace;

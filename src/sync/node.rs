@@ -66,6 +66,8 @@ pub struct Node {
     pub(super) handed: HashSet<B256>,
     /// Whether it has fetched a head that was named by its hash.
     pub fetches_heads: bool,
+    /// Whether the peer already serves the path that runs next.
+    pub(super) is_switched: bool,
 }
 
 /// The three ways to a client.
@@ -120,7 +122,7 @@ impl Node {
             biased;
             how = instance.exited() => Err(anyhow!(how)),
             connected = timeout(patience, connect(&*instance, &settings, variant, &setup)) => {
-                connected.unwrap_or_else(|_| Err(anyhow!("its RPC and Engine ports did not answer within {patience:?}")))
+                connected.unwrap_or_else(|_| Err(anyhow!("its RPC and Engine ports did not answer within {patience:?}. --wirex-sync-timeout raises the limit")))
             }
         };
         match connected {
@@ -130,6 +132,7 @@ impl Node {
                 link,
                 genesis_check: None,
                 handed: HashSet::new(),
+                is_switched: false,
                 fetches_heads: settings.is_attached,
                 settings,
             }),
@@ -154,7 +157,7 @@ impl Node {
             .await
     }
 
-    /// Switches a used client's peer to `path`, unless there is a reason not to run it here.
+    /// Makes a used client ready for `path`, unless there is a reason not to run it here.
     pub async fn reuse_for(&mut self, path: &ChainPath, trace: &mut Trace) -> Result<(), Replace> {
         // A fresh client would have the same wrong genesis.
         if matches!(self.genesis_check, Some(Err(Failure { cause: Cause::WrongGenesis, .. }))) {
@@ -184,9 +187,17 @@ impl Node {
             )
         };
         objection.map_or(Ok(()), Err)?;
-        self.instance.reset_log();
-        self.link.peer.serve(path);
+        // First, so that a redial's Status names the new head.
+        self.switch_to(path);
         self.link.redial(trace).await
+    }
+
+    pub(super) fn switch_to(&mut self, path: &ChainPath) {
+        if self.link.peer.has_connected() {
+            self.instance.reset_log();
+        }
+        self.link.peer.serve(path);
+        self.is_switched = true;
     }
 
     pub async fn stop(self) {

@@ -2,12 +2,14 @@
 
 use serde_json::Value;
 
-use crate::client::{rpc::types::RpcError, setup::SYNC_LOOP_VARIABLE};
+use crate::client::{profile::Profile, rpc::types::RpcError, setup::SYNC_LOOP_VARIABLE};
 use crate::util::text::Excerpt;
 
 /// Each with its line for the log.
 pub enum Finding {
     Applied(String),
+    /// The client has no such interval.
+    NotApplicable,
     /// It has ignored the default, or does not tell.
     Doubtful(String),
     /// It has ignored a value that the user set.
@@ -31,8 +33,9 @@ pub fn assess(
         Ok(value) => Finding::Doubtful(format!(
             "{client} ignored {wish}, and reports {value}; its syncs may be slow"
         )),
-        Err(why) => Finding::Doubtful(format!(
-            "Cannot confirm that {client} applied {wish}; only nethermind reports it ({why})"
-        )),
+        Err(_) if !Profile::of(client).reports_sync_loop_interval => Finding::NotApplicable,
+        Err(why) => {
+            Finding::Doubtful(format!("Cannot confirm that {client} applied {wish} ({why})"))
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! One failure stays one failure, and no client, signal or full disk makes a run lie or leak.
 
+mod blame;
 mod ending;
 #[path = "../support/mod.rs"]
 mod support;
@@ -144,7 +145,6 @@ fn starting_ahead_changes_no_outcome_and_two_clients_a_worker_are_the_most() {
 #[test]
 fn the_sync_loop_check_logs_or_warns() {
     for (flags, printed) in [
-        ("", "[WARNING]*Cannot confirm that client applied the sync loop interval of 10 ms"),
         ("--sync-loop-interval 10", "] client applied the sync loop interval of 10 ms"),
         (
             "--sync-loop-interval 1000",
@@ -155,6 +155,15 @@ fn the_sync_loop_check_logs_or_warns() {
         let ran = Trial::new().expect(&flags, "", &[(LOGS, Passes), (VALID, Passes)]);
         assert_holds(&ran.stdout, printed);
         assert_eq!(ran.stdout.matches("the sync loop interval of").count(), 1);
+    }
+}
+
+#[test]
+fn only_nethermind_is_warned_for_not_telling_its_sync_loop_interval() {
+    for (name, is_warned) in [("nethermind", true), ("reth", false)] {
+        let ran =
+            Trial::new().expect("--scripted", &format!("--client-name {name}"), &[(VALID, Passes)]);
+        assert_eq!(ran.stdout.contains("Cannot confirm that"), is_warned, "{name}");
     }
 }
 

@@ -2,7 +2,11 @@
 
 use alloy_primitives::B256;
 use clap::{Args, ValueEnum};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::{
+    fs::File,
+    path::PathBuf,
+    sync::{Arc, Mutex, MutexGuard},
+};
 
 use crate::{call::Call, verdicts::Verdicts};
 
@@ -13,6 +17,12 @@ pub enum Fault {
     AcceptsAfterSync,
     AcceptsInForkchoice,
     RejectsUnseen,
+    /// Answers the first call with `INVALID`, and syncs all the same
+    RejectsBeforeFetching,
+    /// Answers `INVALID` for every head that it holds
+    RejectsWhatItHolds,
+    /// Answers `INVALID` for the head, and truly for the blocks below it
+    RejectsTarget,
     RejectsAfterSync,
     RejectsParent,
     ForeignLatestValidHash,
@@ -29,6 +39,7 @@ pub enum Fault {
     /// Stays `SYNCING` in every later test too
     Wedges,
     IgnoresHeads,
+    RefusesOnlyUpdates,
     IgnoresFirstAnnouncement,
     BusyOnce,
     FailsForkchoice,
@@ -50,6 +61,8 @@ pub enum Fault {
     // Scripted only.
     FetchesNothing,
     SkipsBodies,
+    RefetchesBodies,
+    HasAnotherNetworkId,
     TrustsServedBals,
     HangsUpWithoutBals,
     AsksForReceipts,
@@ -70,13 +83,16 @@ pub struct Script {
     /// Commit faults only in each client's n-th test, from 1
     #[arg(long, value_name = "N")]
     on_test: Option<usize>,
+    /// Commit faults only while this file is missing; the first client makes it
+    #[arg(long, value_name = "FILE")]
+    once: Option<PathBuf>,
 }
 
 /// The current test, as far as a client can tell.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Test {
     number: usize,
-    head: B256,
+    pub head: B256,
     pub is_on_parent: bool,
     pub has_payload: bool,
     /// Those that came before the current call.
@@ -96,7 +112,10 @@ pub struct Faults {
 }
 
 impl Faults {
-    pub fn new(script: Script, verdicts: Arc<Verdicts>) -> Faults {
+    pub fn new(mut script: Script, verdicts: Arc<Verdicts>) -> Faults {
+        if script.once.as_ref().is_some_and(|file| File::create_new(file).is_err()) {
+            script.faults.clear();
+        }
         Faults { script, verdicts, test: Mutex::default(), drops_idle_peer: Default::default() }
     }
 
@@ -104,14 +123,14 @@ impl Faults {
         wirex::util::lock::lock(&self.test)
     }
 
-    /// A new head begins a test, unless it is the valid parent that follows a rejection.
+    /// A new head begins a test, unless it is the invalid block or its parent, after a rejection.
     pub fn follow(&self, call: &Call) {
         let Some(head) = call.announced() else { return };
         let test = &mut *self.test();
         if head != test.head {
             if test.was_refused && self.verdicts.parents_of_invalid.contains(&head) {
                 test.is_on_parent = true;
-            } else {
+            } else if !(test.was_refused && self.verdicts.invalid.contains(&head)) {
                 let (number, is_wedged) = (test.number + 1, test.is_wedged);
                 *test = Test { number, head, is_wedged, ..Test::default() };
             }

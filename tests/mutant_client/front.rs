@@ -119,9 +119,11 @@ impl Front {
             test.forkchoice_updates += usize::from(matches!(call, Call::Forkchoice(_)));
             test.reads_of_latest += usize::from(reads_latest);
             test.was_syncing |= tamper::status_of(&answer) == Some("SYNCING");
-            test.was_refused |= tamper::status_of(&answer) == Some("INVALID");
         }
-        faults.iter().fold(answer, |answer, &fault| tamper::alter(fault, call, &test, answer))
+        let answer =
+            faults.iter().fold(answer, |answer, &fault| tamper::alter(fault, call, &test, answer));
+        self.faults.test().was_refused |= tamper::status_of(&answer) == Some("INVALID");
+        answer
     }
 }
 

@@ -61,7 +61,7 @@ async fn accept_peers(node: Arc<Mutex<Node>>, key: SecretKey) -> Result<()> {
         let (stream, _) = listener.accept().await?;
         // Locked first: an announcement may follow the handshake at once.
         let mut node = node.lock().await;
-        let accepted = Connection::accept(stream, &key).await;
+        let accepted = Connection::accept(stream, &key, &node.faults).await;
         node.peer = accepted.inspect_err(|why| eprintln!("handshake: {why:#}")).ok();
     }
 }

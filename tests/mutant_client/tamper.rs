@@ -65,6 +65,19 @@ fn wrong_status(
         (Fault::AcceptsAfterSync, "INVALID") => ("VALID", None),
         (Fault::AcceptsInForkchoice, _) if is_forkchoice => ("VALID", None),
         (Fault::RejectsAfterSync, "VALID") if test.was_syncing => ("INVALID", None),
+        (Fault::RejectsBeforeFetching, "SYNCING")
+            if carries_verdict && test.forkchoice_updates == usize::from(is_forkchoice) =>
+        {
+            ("INVALID", None)
+        }
+        (Fault::RejectsTarget, "VALID")
+            if let Call::NewPayload(it) = call
+                && it.block_hash == test.head =>
+        {
+            ("INVALID", Some(it.parent_hash))
+        }
+        (Fault::RejectsWhatItHolds, "VALID") => ("INVALID", None),
+        (Fault::RefusesOnlyUpdates, "INVALID") if !is_forkchoice => ("ACCEPTED", None),
         (Fault::RejectsParent, _) if test.is_on_parent => ("INVALID", None),
         (Fault::ForeignLatestValidHash, "INVALID") => ("INVALID", Some(B256::repeat_byte(0x11))),
         (Fault::ZeroLatestValidHash, "INVALID") => ("INVALID", Some(B256::ZERO)),

@@ -73,7 +73,7 @@ fn list(fields: &[&dyn Encodable]) -> Vec<u8> {
 }
 
 impl Connection {
-    pub async fn accept(stream: TcpStream, key: &SecretKey) -> Result<Connection> {
+    pub async fn accept(stream: TcpStream, key: &SecretKey, faults: &Faults) -> Result<Connection> {
         stream.set_nodelay(true)?;
         let raw = stream.into_std()?;
         let mut stream = TcpStream::from_std(raw.try_clone()?)?;
@@ -83,8 +83,9 @@ impl Connection {
         let theirs = link.greet(&ours, key).await?;
         let version = theirs.shared_eth_version(&eth::ALL_VERSIONS).context("no eth version")?;
         // The peer's own Status is sure to match.
-        let status = link.receive().await?;
-        link.send(&status).await?;
+        let mut status = eth::Status::decode(&link.receive().await?.payload, version)?;
+        status.network_id += u64::from(faults.has(Fault::HasAnotherNetworkId));
+        link.send(&status.encode()).await?;
         Ok(Connection { link, raw, version })
     }
 
@@ -156,7 +157,9 @@ impl Connection {
         }
         if !faults.has(Fault::SkipsBodies) {
             let hashes: Vec<_> = blocks.iter().map(|block| block.block_hash).collect();
-            self.one_for_each(eth::GET_BODIES, &hashes).await?;
+            for _ in 0..if faults.has(Fault::RefetchesBodies) { 40 } else { 1 } {
+                self.one_for_each(eth::GET_BODIES, &hashes).await?;
+            }
         }
         Ok(Fetched { blocks, has_bals })
     }

@@ -17,6 +17,8 @@ pub struct Profile {
     pub syncs_once_before_merge: bool,
     /// Whether it asks only for the access lists of finalized blocks.
     pub fetches_only_finalized_bals: bool,
+    /// Whether it has a sync loop, and tells its interval.
+    pub reports_sync_loop_interval: bool,
     /// Parts of JSON-RPC errors that mean "ask again in a moment".
     pub busy_errors: &'static [&'static str],
 }
@@ -30,6 +32,7 @@ const UNKNOWN: Profile = Profile {
     has_pre_merge_forks: true,
     syncs_once_before_merge: false,
     fetches_only_finalized_bals: false,
+    reports_sync_loop_interval: false,
     busy_errors: &[],
 };
 

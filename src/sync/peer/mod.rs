@@ -1,7 +1,7 @@
 //! The mock peer of one client: it dials, serves, and redials when told to.
 
 pub mod link;
-mod session;
+pub(super) mod session;
 mod transcript;
 
 use anyhow::{Context, Result};

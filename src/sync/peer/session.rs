@@ -1,7 +1,11 @@
 //! The loop that serves one connection until it ends.
 
+use alloy_primitives::B256;
 use anyhow::{Context, Result};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard},
+};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     sync::{Notify, oneshot},
@@ -27,6 +31,8 @@ pub struct State {
     pub served: Served,
     /// The eth version of the connection, while there is one.
     pub version: Option<u8>,
+    /// How the client's last Status departed from the peer's.
+    pub status_mismatches: Vec<String>,
     pub test: TestTraffic,
 }
 
@@ -38,6 +44,9 @@ pub struct TestTraffic {
     /// Whether it has fetched anything of the current chain.
     pub has_asked: bool,
     pub receipt_requests: u64,
+    pub body_fetches: HashMap<B256, u32>,
+    /// How the connection last ended, and how often one has.
+    pub lost_connections: Option<(String, usize)>,
 }
 
 impl Default for TestTraffic {
@@ -47,6 +56,8 @@ impl Default for TestTraffic {
             transcript: Transcript::default(),
             has_asked: false,
             receipt_requests: 0,
+            body_fetches: HashMap::new(),
+            lost_connections: None,
         }
     }
 }
@@ -69,8 +80,13 @@ pub struct Shared {
 
 impl Shared {
     pub fn new(store: Store) -> Arc<Shared> {
-        let state =
-            State { store, served: Served::default(), version: None, test: TestTraffic::default() };
+        let state = State {
+            store,
+            served: Served::default(),
+            version: None,
+            status_mismatches: Vec::new(),
+            test: TestTraffic::default(),
+        };
         Arc::new(Shared {
             state: Mutex::new(state),
             progress: Notify::new(),
@@ -94,9 +110,11 @@ pub async fn serve<S: AsyncRead + AsyncWrite + Unpin>(
     let end = Session { link, version, shared: &shared, has_status: Some(has_status) }.run().await;
     let mut state = shared.lock();
     state.version = None;
-    state.test.note(
-        end.map_or_else(|why| Event::Closed(Excerpt::of(format!("{why:#}"))), Event::Disconnected),
-    );
+    let event =
+        end.map_or_else(|why| Event::Closed(Excerpt::of(format!("{why:#}"))), Event::Disconnected);
+    let before = state.test.lost_connections.take().map_or(0, |(_, count)| count);
+    state.test.lost_connections = Some((event.to_string(), before + 1));
+    state.test.note(event);
     shared.progress.notify_one();
 }
 
@@ -153,6 +171,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
                     Ok(theirs) => self.shared.lock().store.status_mismatches(&theirs, self.version),
                     Err(why) => vec![format!("it does not decode: {why}")],
                 };
+                self.shared.lock().status_mismatches.clone_from(&mismatches);
                 Event::Status { mismatches }
             }
             None => Event::Ignored { id: message.id, bytes: message.payload.len() },
@@ -168,6 +187,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
             state.test.note(Event::answered(&request.query, &reply));
             state.test.has_asked |= reply.blocks.iter().any(|hash| state.store.is_current(hash));
             state.test.receipt_requests += u64::from(matches!(request.query, Query::Receipts(_)));
+            if matches!(request.query, Query::Bodies(_)) {
+                reply
+                    .blocks
+                    .iter()
+                    .for_each(|hash| *state.test.body_fetches.entry(*hash).or_default() += 1);
+            }
             reply
         };
         let items: Vec<&[u8]> = reply.items.iter().map(AsRef::as_ref).collect();
@@ -189,7 +214,7 @@ mod tests {
         eth::devp2p::{frame::Codec, handshake::Secrets},
         sync::variant::BalMode,
     };
-    use alloy_primitives::{B256, hex};
+    use alloy_primitives::hex;
     use tokio::{io::DuplexStream, task::JoinHandle};
 
     /// A session over a pipe that holds `capacity` bytes, and its client, past the Status.

@@ -31,9 +31,28 @@ pub enum Cause {
     BrokenFixture,
     SyncLoopIgnored,
     GivenUp,
+    /// The machine slept, or WireX was stopped, during every try.
+    Suspended,
 }
 
 impl Cause {
+    /// Whether time that passes while WireX stands still can bring this about. A token that has
+    /// grown old meanwhile gets an HTTP or JSON-RPC error.
+    pub fn depends_on_time(self) -> bool {
+        use Cause::*;
+        matches!(
+            self,
+            NoVerdict
+                | HeadNotConfirmed
+                | Hung
+                | BadAnswer
+                | RpcError
+                | HeadNeverFetched
+                | Handshake
+                | NoClient
+        )
+    }
+
     /// Whether the client did the wrong thing. Otherwise the test is an error.
     pub fn blames_client(self) -> bool {
         self < Cause::HeadNeverFetched
@@ -64,6 +83,7 @@ impl fmt::Display for Cause {
             Cause::NoClient => "client did not start",
             Cause::BrokenFixture => "broken fixture",
             Cause::SyncLoopIgnored => "sync loop interval ignored",
+            Cause::Suspended => "run was suspended",
             Cause::GivenUp => "client never gives a verdict",
         })
     }
@@ -90,6 +110,7 @@ impl Failure {
             RpcError::Hung(_) => Cause::Hung,
             RpcError::Gone(_) => Cause::Crashed,
         };
-        Failure::new(cause, format!("{method} failed: {error}"))
+        let hint = if cause == Cause::Hung { ". --wirex-sync-timeout sets the limit" } else { "" };
+        Failure::new(cause, format!("{method} failed: {error}{hint}"))
     }
 }

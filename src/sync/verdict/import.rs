@@ -27,6 +27,14 @@ impl Judge<'_> {
             State::Reading { began } if block.is_none() || is_premature => {
                 self.await_sync(now, Some((Due::Read, began)), wire)
             }
+            State::CheckingInvalid(ref rejection) => {
+                let is_canonical = block.is_some_and(|it| it.hash == self.invalid_block().hash);
+                self.on_invalid_block(
+                    now,
+                    rejection.clone(),
+                    is_canonical.then(|| "shows it as canonical".into()),
+                )
+            }
             State::Verifying { until, mut pause } => {
                 let label = if self.call == Call::Latest { "latest" } else { "canonical" };
                 match checks::canonical(self.goal(), label, block) {
@@ -37,7 +45,7 @@ impl Judge<'_> {
                     }
                     Err(failure) => Err(failure),
                     Ok(()) if self.is_on_parent() => Ok(Action::Done(Ok(()))),
-                    Ok(()) => self.cover(now, now + COVERAGE_PATIENCE, wire),
+                    Ok(()) => self.cover(now, now + COVERAGE_PATIENCE, None, wire),
                 }
             }
             _ => {

@@ -1,5 +1,6 @@
 //! The verdict on one path, as a state machine: answers and the time in, the next action out.
 
+mod allowance;
 mod checks;
 pub(crate) mod divergence;
 pub(crate) mod failure;
@@ -10,6 +11,7 @@ pub(crate) mod receipts;
 mod rejection;
 mod waiting;
 
+use alloy_primitives::B256;
 use std::time::Duration;
 
 pub use self::pacing::Timing;
@@ -36,6 +38,8 @@ pub enum Call {
     BlockByHash(usize),
     BlockByNumber(usize),
     Latest,
+    /// The blocks that the client has found invalid. Not every client tells.
+    BadBlocks,
 }
 
 impl Call {
@@ -46,6 +50,7 @@ impl Call {
             Call::Forkchoice(_) => "engine_forkchoiceUpdated",
             Call::BlockByHash(_) => "eth_getBlockByHash",
             Call::BlockByNumber(_) | Call::Latest => "eth_getBlockByNumber",
+            Call::BadBlocks => "debug_getBadBlocks",
         }
     }
 }
@@ -55,6 +60,7 @@ impl Call {
 pub enum Answer {
     Status(PayloadStatus),
     Block(Option<BlockSummary>),
+    Hashes(Vec<B256>),
 }
 
 /// What the driver does next.
@@ -103,7 +109,10 @@ enum State {
     },
     Covering {
         until: Duration,
+        rejection: Option<PayloadStatus>,
     },
+    /// An answer about the first invalid block, after this rejection.
+    CheckingInvalid(PayloadStatus),
     CheckingParent {
         until: Duration,
         is_last: bool,
@@ -129,6 +138,8 @@ pub struct Judge<'a> {
     call: Call,
     busy: Option<(Duration, Backoff)>,
     last_status: Option<PayloadStatus>,
+    /// The last forkchoice update that was refused without that being a verdict, and their count.
+    refused_updates: Option<(PayloadStatus, u32)>,
     /// Lines for the log.
     pub notes: Vec<String>,
 }
@@ -143,7 +154,7 @@ impl<'a> Judge<'a> {
         Judge {
             path,
             genesis,
-            timing,
+            timing: timing.extended_by(allowance::of(path)),
             goal: path.head_index(),
             state: State::Start,
             pacing: None,
@@ -152,6 +163,7 @@ impl<'a> Judge<'a> {
             call: Call::Latest,
             busy: None,
             last_status: None,
+            refused_updates: None,
             notes: Vec::new(),
         }
     }
@@ -181,12 +193,13 @@ impl<'a> Judge<'a> {
         while self.needed.pop_if(|needed| wire.served.covers(needed)).is_some() {}
         let step = match answer {
             None => self.resume(now, wire),
-            Some(Err(error)) => self.on_error(now, error),
+            Some(Err(error)) => self.on_error(now, error, wire),
             Some(Ok(answer)) => {
                 self.busy = None;
                 match answer {
                     Answer::Status(status) => self.on_status(now, status, wire),
                     Answer::Block(block) => self.on_block(now, block, wire),
+                    Answer::Hashes(bad) => self.on_bad_blocks(now, Some(&bad), wire),
                 }
             }
         };
@@ -225,14 +238,24 @@ impl<'a> Judge<'a> {
             }
             (State::Start, _) => self.announce(now, None),
             (State::Redialing, _) => self.announce(now, Some(Due::Announcement)),
-            (&State::Covering { until }, _) => self.cover(now, until, wire),
+            (State::Covering { until, rejection }, _) => {
+                self.cover(now, *until, rejection.clone(), wire)
+            }
             _ => self.await_sync(now, None, wire),
         }
     }
 
-    fn on_error(&mut self, now: Duration, error: RpcError) -> Step {
-        if let State::ErrorCode(code) = self.state {
-            return self.on_error_code(code, Err(error));
+    fn on_error(&mut self, now: Duration, error: RpcError, wire: Wire) -> Step {
+        match (&self.state, &error) {
+            (&State::ErrorCode(code), _) => return self.on_error_code(code, Err(error)),
+            (_, RpcError::Refused(_) | RpcError::Malformed(_)) if self.call == Call::BadBlocks => {
+                return self.on_bad_blocks(now, None, wire);
+            }
+            // A client may answer an invalid block, or its absurd number, with an error.
+            (State::CheckingInvalid(rejection), RpcError::Refused(_)) if !error.is_busy() => {
+                return self.on_invalid_block(now, rejection.clone(), None);
+            }
+            _ => {}
         }
         if error.is_busy() && matches!(self.call, Call::Forkchoice(_)) {
             let (since, pause) =
@@ -252,6 +275,13 @@ impl<'a> Judge<'a> {
 
     fn on_status(&mut self, now: Duration, status: PayloadStatus, wire: Wire) -> Step {
         self.last_status = Some(status.clone());
+        if status.is_refusal()
+            && matches!(self.call, Call::Forkchoice(_))
+            && self.call != self.verdict_call()
+        {
+            let before = self.refused_updates.take().map_or(0, |(_, count)| count);
+            self.refused_updates = Some((status.clone(), before + 1));
+        }
         let finished = match std::mem::replace(&mut self.state, State::Idle) {
             State::ErrorCode(code) => return self.on_error_code(code, Ok(status)),
             State::Confirming { patience, pause } => {
@@ -260,27 +290,35 @@ impl<'a> Judge<'a> {
             State::CheckingParent { until, is_last } => {
                 return self.on_parent_status(now, &status, until, is_last);
             }
+            State::CheckingInvalid(rejection) => {
+                let holds = (status.status == Status::Valid).then(|| format!("answered {status}"));
+                return self.on_invalid_block(now, rejection, holds);
+            }
             State::Announcing(due) => {
                 // The forkchoice update follows even a rejection: it must not be `VALID` either.
-                let rejection = self.rejection_in(status)?;
+                let rejection = self.rejection_in(status, wire)?;
                 return self.call(Call::Forkchoice(self.goal), now, State::Naming(due, rejection));
             }
             State::Naming(_, Some(rejection)) => {
-                self.rejection_in(status)?;
-                return self.on_rejection(now, &rejection, wire);
+                self.rejection_in(status, wire)?;
+                return self.on_rejection(now, rejection, wire);
             }
             State::Naming(due, None) => due.map(|due| (due, now)),
             State::Reading { began } => Some((Due::Read, began)),
             _ => Some((Due::Probe, now)),
         };
-        match self.rejection_in(status)? {
-            Some(rejection) => self.on_rejection(now, &rejection, wire),
+        match self.rejection_in(status, wire)? {
+            Some(rejection) => self.on_rejection(now, rejection, wire),
             None => self.await_sync(now, finished, wire),
         }
     }
 
     /// Fails on a wrong verdict, and returns the right rejection if this is one.
-    fn rejection_in(&self, status: PayloadStatus) -> Result<Option<PayloadStatus>, Failure> {
+    fn rejection_in(
+        &self,
+        status: PayloadStatus,
+        wire: Wire,
+    ) -> Result<Option<PayloadStatus>, Failure> {
         let (method, head) = (self.call.method(), self.goal().id());
         let fail = |cause, what: &str| {
             Err(Failure::new(cause, format!("Client {what} {head}: {method} answered {status}")))
@@ -290,7 +328,9 @@ impl<'a> Judge<'a> {
                 fail(Cause::InvalidChainAccepted, "accepted the invalid head")
             }
             _ if !status.is_refusal() || self.call != self.verdict_call() => Ok(None),
-            Status::Invalid if self.awaits_rejection() => Ok(Some(status)),
+            Status::Invalid if self.awaits_rejection() => {
+                self.check_seen(wire).map(|()| Some(status))
+            }
             _ if self.awaits_rejection() => fail(
                 Cause::InvalidBlockHash,
                 "claims a wrong hash, though every payload hashes to its blockHash, for the head",
@@ -305,17 +345,26 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// The parent check comes after this, so that what it makes the client fetch is no evidence.
-    fn cover(&mut self, now: Duration, until: Duration, wire: Wire) -> Step {
+    /// The checks of a rejection come after this, so that what they make the client fetch is no evidence.
+    fn cover(
+        &mut self,
+        now: Duration,
+        until: Duration,
+        rejection: Option<PayloadStatus>,
+        wire: Wire,
+    ) -> Step {
         if self.path.asserts_coverage() && !self.needed.is_empty() {
-            self.state = State::Covering { until };
+            self.state = State::Covering { until, rejection };
             return if now < until {
                 Ok(Action::Wait(until))
             } else {
                 Err(checks::missing_coverage(&self.needed, wire.served))
             };
         }
-        self.check_parent(now)
+        match rejection {
+            Some(rejection) => self.check_invalid_block(now, rejection),
+            None => Ok(Action::Done(Ok(()))),
+        }
     }
 }
 

@@ -8,8 +8,10 @@ const QUICK_READ: Duration = Duration::from_millis(1);
 /// The first pause before an announcement that the client may have dropped is repeated.
 const FIRST_REPEAT: Duration = Duration::from_millis(25);
 /// The first pause before a client that is syncing a valid chain is asked for its verdict. That
-/// wakes geth when its downloader has missed a new head, and shows a known rejection early.
+/// wakes geth when its downloader has missed a new head.
 const FIRST_PROBE: Duration = Duration::from_millis(50);
+/// The first pause before a client that has all of a valid chain is asked for its bad blocks.
+const FIRST_BAD_BLOCKS_READ: Duration = Duration::from_millis(100);
 
 /// The user's timing options.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,6 +22,18 @@ pub struct Timing {
     pub announce_interval: Duration,
     pub pre_merge_announce_interval: Duration,
     pub poll_interval: Duration,
+}
+
+impl Timing {
+    /// With `extra` added to each limit that is not turned off.
+    pub fn extended_by(self, extra: Duration) -> Timing {
+        let grace = self.verdict_grace;
+        Timing {
+            sync_timeout: self.sync_timeout + extra,
+            verdict_grace: if grace.is_zero() { grace } else { grace + extra },
+            ..self
+        }
+    }
 }
 
 /// A timer whose pause doubles up to a cap.
@@ -54,6 +68,7 @@ pub(super) enum Limit {
 pub(super) enum Due {
     Read,
     Probe,
+    BadBlocks,
     /// The client has asked for nothing, so it may have dropped the announcement.
     EarlyAnnouncement,
     /// The regular one, before which a lost connection is redialed.
@@ -75,6 +90,7 @@ pub(super) struct Pacing {
     probe: Option<Backoff>,
     /// When the head would have been sent again, had no probe come before.
     probed_ahead_of: Duration,
+    bad_blocks: Option<Backoff>,
     early: Backoff,
     announce_at: Duration,
 }
@@ -99,6 +115,7 @@ impl Pacing {
             read: Backoff::start(now, read_interval, read_interval),
 
             probe: None,
+            bad_blocks: None,
             probed_ahead_of: Duration::ZERO,
             early: Backoff::start(now, FIRST_REPEAT, interval),
             announce_at: now.saturating_add(interval),
@@ -106,9 +123,11 @@ impl Pacing {
     }
 
     /// Starts the grace, and quick reads: from here on the verdict is near.
-    pub fn all_served(&mut self, now: Duration) {
+    pub fn all_served(&mut self, now: Duration, is_valid: bool) {
         if self.served_at.is_none() {
             self.served_at = Some(now);
+            self.bad_blocks =
+                is_valid.then(|| Backoff::start(now, FIRST_BAD_BLOCKS_READ, self.interval));
             self.read = Backoff::start(now, QUICK_READ, self.read_interval);
         }
     }
@@ -121,6 +140,15 @@ impl Pacing {
     /// By how much a probe has brought the head earlier than the next regular announcement.
     pub fn probe_lead(&self, now: Duration) -> Duration {
         self.probed_ahead_of.saturating_sub(now)
+    }
+
+    pub fn stop_reading_bad_blocks(&mut self) {
+        self.bad_blocks = None;
+    }
+
+    /// Moves the next regular announcement forward.
+    pub fn announce_by(&mut self, at: Duration) {
+        self.announce_at = self.announce_at.min(at);
     }
 
     pub fn head_fetched(&mut self) {
@@ -146,6 +174,7 @@ impl Pacing {
         let deadline = self.deadline().1;
         let early = (!client_has_asked && self.served_at.is_none()).then_some(self.early.due);
         let probe = self.probe.as_ref().map(|probe| probe.due);
+        let bad_blocks = self.bad_blocks.map(|read| read.due);
         let is_due = |at: Option<Duration>| at.is_some_and(|at| at <= now);
         if deadline <= now || (self.read.due <= now && !has_read) {
             Due::Read
@@ -155,9 +184,11 @@ impl Pacing {
             Due::EarlyAnnouncement
         } else if is_due(probe) {
             Due::Probe
+        } else if is_due(bad_blocks) {
+            Due::BadBlocks
         } else {
             Due::NothingUntil(
-                [early, probe]
+                [early, probe, bad_blocks]
                     .into_iter()
                     .flatten()
                     .fold(deadline.min(self.read.due).min(self.announce_at), Duration::min),
@@ -173,11 +204,13 @@ impl Pacing {
                 self.probed_ahead_of = self.announce_at;
                 self.probe.iter_mut().for_each(|probe| probe.again(now));
             }
+            Due::BadBlocks => self.bad_blocks.iter_mut().for_each(|read| read.again(now)),
             Due::EarlyAnnouncement => self.early.again(now),
             Due::Announcement => {
                 self.announce_at = now.saturating_add(self.interval);
                 // The regular cadence has caught up with the quick ones.
                 self.early.due = Duration::MAX;
+                self.bad_blocks = None;
                 self.probe.iter_mut().for_each(|probe| probe.due = Duration::MAX);
             }
             Due::NothingUntil(_) => {}

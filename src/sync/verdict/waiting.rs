@@ -1,5 +1,6 @@
 //! The wait between an announcement and the client's verdict.
 
+use alloy_primitives::B256;
 use std::time::Duration;
 
 use super::{
@@ -8,8 +9,10 @@ use super::{
     pacing::{Due, Limit, Pacing},
 };
 use crate::corpus::chain::Announce;
+use crate::util::text::counted;
 
-/// How long a client that has never fetched a head by its hash is given to ask for one.
+/// How long a client that has never fetched a head by its hash is given to ask for one. Any other
+/// has the whole sync timeout.
 const HEAD_PATIENCE: Duration = Duration::from_secs(15);
 
 impl Judge<'_> {
@@ -35,8 +38,9 @@ impl Judge<'_> {
         // time as the sync executes it, which has hung ethrex.
         let is_safe = wire.has_asked && self.path.announce == Announce::Payload;
         let probes = !self.awaits_rejection() && !all_served && is_safe;
-        let may_ignore_head =
-            self.path.announce == Announce::Hash && !self.fetches_heads && !self.is_on_parent();
+        let head_patience = (self.path.announce == Announce::Hash && !self.is_on_parent())
+            .then_some(if self.fetches_heads { Duration::MAX } else { HEAD_PATIENCE });
+        let is_valid = !self.awaits_rejection();
         let head_fetched = wire.served.headers.contains(&self.goal().hash);
         let interval = if self.path.is_proof_of_work() {
             self.timing.pre_merge_announce_interval
@@ -46,13 +50,7 @@ impl Judge<'_> {
         let pacing = self.pacing.get_or_insert_with(|| {
             // A forkchoice update restarts the sync of some clients, so it cannot be a fast poll.
             let read_interval = if reads_by_naming { interval } else { self.timing.poll_interval };
-            Pacing::start(
-                now,
-                &self.timing,
-                interval,
-                read_interval,
-                may_ignore_head.then_some(HEAD_PATIENCE),
-            )
+            Pacing::start(now, &self.timing, interval, read_interval, head_patience)
         });
         if let Some((action, _)) = finished {
             pacing.done(now, action);
@@ -61,7 +59,7 @@ impl Judge<'_> {
             pacing.head_fetched();
         }
         if all_served {
-            pacing.all_served(now);
+            pacing.all_served(now, is_valid);
         }
         pacing.allow_probes(now, probes);
         // Only a read that began after the limit ends the wait: a call can block for long.
@@ -81,6 +79,7 @@ impl Judge<'_> {
                 self.call(read, now, State::Reading { began: now })
             }
             Due::Probe => self.call(self.verdict_call(), now, State::Probing),
+            Due::BadBlocks => self.call(Call::BadBlocks, now, State::Probing),
             Due::EarlyAnnouncement => self.announce(now, Some(Due::EarlyAnnouncement)),
             Due::Announcement => {
                 self.state = State::Redialing;
@@ -93,14 +92,44 @@ impl Judge<'_> {
         }
     }
 
+    /// A client that has rejected a valid chain says so only at the next announcement. Its list of
+    /// bad blocks tells when that can come early. `None` means that it gives no such list.
+    pub(super) fn on_bad_blocks(
+        &mut self,
+        now: Duration,
+        bad: Option<&[B256]>,
+        wire: Wire,
+    ) -> Step {
+        if let Some(pacing) = &mut self.pacing {
+            match bad {
+                Some(bad) if self.path.blocks().iter().any(|it| bad.contains(&it.wire.hash)) => {
+                    pacing.announce_by(now)
+                }
+                Some(_) => {}
+                None => pacing.stop_reading_bad_blocks(),
+            }
+        }
+        self.await_sync(now, Some((Due::BadBlocks, now)), wire)
+    }
+
     pub(super) fn no_verdict(&self, limit: Limit) -> Failure {
         let head = self.goal().id();
-        let last = self.last_status.as_ref().map_or("none".into(), ToString::to_string);
-        let within = match limit {
-            Limit::Timeout => format!("within the sync timeout of {:?}", self.timing.sync_timeout),
-            Limit::Grace => format!(
-                "within the verdict grace of {:?} after the peer had served every block",
-                self.timing.verdict_grace
+        let mut last = self.last_status.as_ref().map_or("none".into(), ToString::to_string);
+        if let Some((status, count)) = &self.refused_updates {
+            let updates = counted(*count as usize, "forkchoice update");
+            last += &format!(", but it answered {updates} with {status}");
+        }
+        let (within, option) = match limit {
+            Limit::Timeout => (
+                format!("within the sync timeout of {:?}", self.timing.sync_timeout),
+                "--wirex-sync-timeout",
+            ),
+            Limit::Grace => (
+                format!(
+                    "within the verdict grace of {:?} after the peer had served every block",
+                    self.timing.verdict_grace
+                ),
+                "--wirex-verdict-grace",
             ),
             Limit::HeadPatience => {
                 let message = format!(
@@ -116,7 +145,9 @@ impl Judge<'_> {
         };
         Failure::new(
             Cause::NoVerdict,
-            format!("Client never {what} {head} {within}; last status: {last}"),
+            format!(
+                "Client never {what} {head} {within}; last status: {last}. {option} sets the limit"
+            ),
         )
     }
 }

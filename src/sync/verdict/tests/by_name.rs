@@ -17,7 +17,13 @@ fn no_payload_carries_the_head() {
     );
     assert_eq!(
         by_hash("vi").honestly().passes().calls,
-        [(0, Forkchoice(1)), (3, Forkchoice(1)), (5, Forkchoice(1)), (5, NewPayload(0))]
+        [
+            (0, Forkchoice(1)),
+            (3, Forkchoice(1)),
+            (5, Forkchoice(1)),
+            (5, BlockByNumber(1)),
+            (5, NewPayload(0))
+        ]
     );
 }
 
@@ -45,12 +51,12 @@ fn coverage_includes_the_head() {
 }
 
 #[test]
-fn a_client_need_not_fetch_a_head_unless_it_has_before() {
+fn a_head_that_is_never_fetched_is_an_error_on_fresh_and_used_clients() {
     let deaf = || Play { asks_at: NEVER, serves_at: NEVER, knows_at: NEVER, ..by_hash("v") };
     deaf().honestly().fails(Cause::HeadNeverFetched, "does not oblige").at(15_000);
     let timing = Timing { sync_timeout: Duration::from_secs(1), ..deaf().timing };
     Play { timing, ..deaf() }.honestly().fails(Cause::HeadNeverFetched, "").at(1000);
-    Play { fetches_heads: true, ..deaf() }.honestly().fails(Cause::NoVerdict, "sync timeout");
+    Play { fetches_heads: true, ..deaf() }.honestly().fails(Cause::HeadNeverFetched, "").at(60_000);
     Play { serves_at: 10, serves_bodies: false, ..deaf() }
         .honestly()
         .fails(Cause::NoVerdict, "sync timeout");
@@ -60,7 +66,7 @@ fn a_client_need_not_fetch_a_head_unless_it_has_before() {
 fn without_payloads_the_parent_is_named_and_must_pass_as_a_valid_chain() {
     let played = plain("vi").honestly().passes();
     assert_eq!(
-        played.calls[3..],
+        played.calls[4..],
         [(5, Forkchoice(0)), (10, BlockByHash(0)), (10, Forkchoice(0)), (10, Latest)]
     );
     for span in [5..6, 10..11] {

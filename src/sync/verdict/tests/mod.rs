@@ -98,6 +98,7 @@ impl Play {
                 block(blocks[index].wire.hash, B256::ZERO)
             }
             Call::Latest if knows => block(hash(1, valid as u64), B256::ZERO),
+            Call::BadBlocks => Ok(Answer::Hashes(Vec::new())),
             _ => Ok(Answer::Block(None)),
         }
     }

@@ -11,6 +11,8 @@ fn announce_poll_and_check_the_parent() {
             (0, Forkchoice(2)),
             (3, NewPayload(2)),
             (5, NewPayload(2)),
+            (5, NewPayload(1)),
+            (5, BlockByNumber(1)),
             (5, NewPayload(0))
         ]
     );
@@ -21,7 +23,7 @@ fn announce_poll_and_check_the_parent() {
     assert!(played.notes.contains("validationError: why"));
     assert_eq!(
         play("iS").honestly().passes().calls.last(),
-        Some(&(5, NewPayload(1))),
+        Some(&(5, BlockByNumber(0))),
         "genesis needs no check"
     );
 }
@@ -52,11 +54,12 @@ fn only_the_payloads_invalid_is_a_verdict() {
     stuck()
         .with(answering(Forkchoice(1), 0..NEVER, invalid(hash(1, 0))))
         .fails(Cause::NoVerdict, never)
+        .fails(Cause::NoVerdict, "but it answered 6 forkchoice updates with INVALID")
         .at(15_002);
     stuck()
         .with(answering(NewPayload(1), 0..NEVER, status(Status::Accepted)))
         .fails(Cause::NoVerdict, "last status: ACCEPTED");
-    stuck().with(answering(NewPayload(1), 0..1, invalid(hash(1, 0)))).passes();
+    stuck().with(answering(NewPayload(1), 2..4, invalid(hash(1, 0)))).passes();
     play("iS")
         .with(answering(NewPayload(1), 4..NEVER, status(Status::InvalidBlockHash)))
         .fails(Cause::InvalidBlockHash, "INVALID_BLOCK_HASH");
@@ -129,4 +132,47 @@ fn only_the_declared_error_code_passes() {
         .fails(Cause::WrongErrorCode, "expected -32602, got JSON-RPC error -32000");
     refusing(status(Status::Invalid)).fails(Cause::WrongErrorCode, "INVALID and no error");
     refusing(Err(RpcError::Gone(Excerpt::of("x")))).fails(Cause::Crashed, "is gone");
+}
+
+#[test]
+fn a_rejection_before_the_invalid_header_was_served_fails_whatever_follows() {
+    let at_once = |play: Play, call| play.with(answering(call, 0..1, status(Status::Invalid)));
+    at_once(play("viS"), NewPayload(2))
+        .fails(Cause::MissingCoverage, "answered INVALID before")
+        .at(0);
+    at_once(play("iv"), NewPayload(1)).fails(Cause::MissingCoverage, "answered INVALID before");
+    at_once(by_hash("vi"), Forkchoice(1)).fails(Cause::MissingCoverage, "answered INVALID before");
+    at_once(play("vi"), NewPayload(1)).passes();
+}
+
+#[test]
+fn the_invalid_block_must_be_neither_valid_nor_canonical() {
+    let (valid, canonical) = (|| status(Status::Valid), || block(hash(1, 2), B256::ZERO));
+    let table = [
+        (play("viS"), NewPayload(1), valid()),
+        (play("viS"), BlockByNumber(1), canonical()),
+        (play("vi"), BlockByNumber(1), canonical()),
+        (plain("viv"), Forkchoice(1), valid()),
+        (proof_of_work("vi"), BlockByNumber(1), canonical()),
+    ];
+    for (play, call, reply) in table {
+        play.with(answering(call, 0..NEVER, reply))
+            .fails(Cause::InvalidChainAccepted, "(block 2), though it rejected");
+    }
+    play("viS").with(answering(NewPayload(1), 0..NEVER, error(-32602, ""))).passes();
+    play("viS").with(answering(BlockByNumber(1), 0..NEVER, block(hash(2, 2), B256::ZERO))).passes();
+}
+
+#[test]
+fn holding_the_invalid_block_outweighs_a_wrong_hash_unless_that_blames_a_later_block_of_the_test() {
+    let holding = |shape: &'static str, latest_valid| {
+        play(shape).with(move |now, call| match call {
+            NewPayload(1) => Some(status(Status::Valid)),
+            NewPayload(_) if now >= 4 => Some(invalid(latest_valid)),
+            _ => None,
+        })
+    };
+    holding("viS", hash(1, 2)).fails(Cause::InvalidChainAccepted, "(block 2)");
+    holding("vivS", B256::ZERO).fails(Cause::InvalidChainAccepted, "(block 2)");
+    holding("vivS", hash(1, 2)).fails(Cause::LatestValidHash, "(block 2), expected");
 }

@@ -1,4 +1,6 @@
 use super::*;
+use crate::corpus::chain::paths;
+use crate::eth::header::Header;
 use crate::sync::reuse::needs_fresh_client_after;
 use Call::*;
 
@@ -191,4 +193,36 @@ fn other_errors_fail_at_once() {
     }
     assert!(!needs_fresh_client_after(Cause::ValidChainRejected));
     assert_eq!(Cause::ValidChainRejected.to_string(), "valid chain rejected");
+}
+
+#[test]
+fn a_bad_block_on_a_valid_chain_brings_the_announcement_forward() {
+    let rejecting = |bad_blocks: Reply| {
+        Play { knows_at: NEVER, ..play("vS") }.with(move |now, call| match call {
+            NewPayload(_) if now > 10 => Some(invalid(B256::ZERO)),
+            BadBlocks => Some(bad_blocks.clone()),
+            _ => None,
+        })
+    };
+    let listing = |tag| rejecting(Ok(Answer::Hashes(vec![hash(tag, 1)])));
+    listing(1).fails(Cause::ValidChainRejected, "").at(102);
+    listing(2).fails(Cause::ValidChainRejected, "").at(3000);
+    let silent = rejecting(error(-32601, "")).fails(Cause::ValidChainRejected, "").at(3000);
+    assert_eq!(silent.times(BadBlocks), [102]);
+}
+
+#[test]
+fn gas_and_length_extend_both_limits_and_the_message_names_the_option() {
+    let heavy = |gas_used: u64, serves_at| {
+        let mut fixture = sample::fixture(1, "vS");
+        let header = Header { gas_used: gas_used.into(), ..Header::default() }.encode().into();
+        Arc::make_mut(&mut Arc::make_mut(&mut fixture.blocks[0]).wire).header = header;
+        let path = paths(&fixture, DEFAULT_RULES).unwrap().remove(0).unwrap();
+        Play { path, serves_at, knows_at: NEVER, ..play("vS") }
+    };
+    Play { knows_at: 100_000, ..heavy(1_600_000_000, 0) }.honestly().passes();
+    heavy(50_000_000, 0).honestly().fails(Cause::NoVerdict, "--wirex-verdict-grace").at(20_000);
+    heavy(50_000_000, NEVER).honestly().fails(Cause::NoVerdict, "--wirex-sync-timeout").at(65_000);
+    assert_eq!(allowance::of(&heavy(u64::MAX, 0).path).as_secs(), 600);
+    assert_eq!(allowance::of(&play(&"v".repeat(100)).path).as_secs(), 5);
 }
