@@ -1,9 +1,15 @@
 use std::process::ExitCode;
 
+use wirex::client::launch::local::isolate;
+
 fn main() -> ExitCode {
     #[cfg(target_env = "gnu")]
     reuse_freed_memory();
-    ExitCode::from(wirex::cli::main(std::env::args_os()) as u8)
+    let args: Vec<_> = std::env::args_os().collect();
+    match &args[..] {
+        [_, command, rest @ ..] if command == isolate::COMMAND => isolate::main(rest),
+        _ => ExitCode::from(wirex::cli::main(args.into_iter()) as u8),
+    }
 }
 
 /// By default, glibc keeps freed buffers of up to 32 MiB, and keeps them apart for each thread.

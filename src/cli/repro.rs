@@ -9,7 +9,7 @@ use super::{
     args::{Cli, Command, ReproArgs},
     execute::{self, Finished},
     job::Job,
-    source::Source,
+    source::{Repro, Source},
 };
 use crate::client::launch::Client;
 use crate::corpus::{Listing, entry::LeftOut};
@@ -36,8 +36,9 @@ pub async fn repro(
         bail!("the command line no longer says `repro`")
     };
     let attach_in = args.attach.then_some(&*args.output.log_to);
+    let repro = Repro { client: &manifest.client, attach_in };
     let source =
-        unless_interrupted(interrupt, Source::choose(&args.source, attach_in, true)).await?;
+        unless_interrupted(interrupt, Source::choose(&args.source, Some(repro), true)).await?;
     execute::with_suite_ended(&source, repro_on(&source, &args, manifest, interrupt)).await
 }
 
@@ -52,7 +53,7 @@ async fn repro_on(
         (options.wirex_sync_timeout, options.wirex_verdict_grace) =
             (Seconds::FOREVER, Seconds::ZERO);
     }
-    // Of Hive's clients, the one that failed; if it is not there, all of them.
+    // Of several clients, the one that failed; if it is not there, all of them.
     let mut clients = source.clients().await?;
     if clients.iter().any(|client| client.name == manifest.client) {
         clients.retain(|client| client.name == manifest.client);

@@ -30,7 +30,7 @@ fn setup() -> Setup {
 
 async fn fake_and_launcher() -> (Fake, ImageLauncher) {
     let (fake, engine) = Fake::start().await;
-    (fake, ImageLauncher::new(engine, IMAGE, None).await.unwrap())
+    (fake, ImageLauncher::new(engine, IMAGE).await.unwrap())
 }
 
 async fn until(condition: impl AsyncFn() -> bool) {
@@ -51,11 +51,11 @@ async fn clean(engine: &Engine, force: bool) -> String {
 #[tokio::test]
 async fn the_client_is_named_after_its_image() {
     let (_, engine) = Fake::start().await;
-    for (image, given, name) in
-        [(IMAGE, None, "go-ethereum"), ("0123", None, "go-ethereum"), (IMAGE, Some("mine"), "mine")]
-    {
-        let clients = ImageLauncher::new(engine.clone(), image, given).await.unwrap().clients();
-        assert_eq!((&*clients[0].name, &*clients[0].build), (name, IMAGE_ID));
+    for image in [IMAGE, "0123"] {
+        let launcher = ImageLauncher::new(engine.clone(), image).await.unwrap();
+        let client = launcher.clients().remove(0);
+        assert_eq!((&*client.name, &*client.build), ("go-ethereum", IMAGE_ID));
+        assert_eq!(launcher.renamed(|_| "mine".into()).clients()[0].name, "mine");
     }
 }
 
@@ -79,7 +79,7 @@ async fn the_commands_use_the_engine_of_docker_host() {
 #[tokio::test]
 async fn a_missing_image_or_engine_is_explained() {
     let (_, engine) = Fake::start().await;
-    let error = ImageLauncher::new(engine, "nothing", None).await.err().unwrap();
+    let error = ImageLauncher::new(engine, "nothing").await.err().unwrap();
     assert!(error.to_string().starts_with("Docker has no image nothing"), "{error}");
     let folder = tempfile::tempdir().unwrap();
     let host = format!("unix://{}/docker.sock", folder.path().display());
@@ -121,10 +121,12 @@ async fn the_log_is_bounded_and_whole_when_the_exit_is_seen() {
     let (fake, launcher) = fake_and_launcher().await;
     let instance = launcher.start("go-ethereum", &setup()).await.unwrap();
     let id = &fake.names()[0];
-    fake.print(id, &vec![b'.'; 2 * MAX_LOG_BYTES as usize]);
+    fake.print(id, b"booting");
+    fake.print(id, &vec![b'.'; 2 * MAX_LOG_BYTES]);
     fake.print(id, b"booted");
     until(async || instance.log().await.unwrap().ends_with(b"booted")).await;
-    assert_eq!(instance.log().await.unwrap().len() as u64, MAX_LOG_BYTES);
+    let log = instance.log().await.unwrap();
+    assert!(log.starts_with(b"booting") && log.len() < MAX_LOG_BYTES + 100);
     assert!(tokio::time::timeout(Duration::from_millis(50), instance.exited()).await.is_err());
 
     instance.reset_log();
@@ -163,7 +165,7 @@ async fn a_shutdown_removes_all_of_its_run_and_nothing_else() {
 #[tokio::test]
 async fn clean_removes_only_clients_of_runs_that_are_surely_dead() {
     let (fake, engine) = Fake::start().await;
-    let launcher = ImageLauncher::new(engine.clone(), IMAGE, None).await.unwrap();
+    let launcher = ImageLauncher::new(engine.clone(), IMAGE).await.unwrap();
     let _live = launcher.start("go-ethereum", &setup()).await.unwrap();
     let me = Owner::this_process().unwrap();
     let gone = Owner { pid: NO_PID, ..me.clone() };

@@ -67,8 +67,8 @@ struct ErrorBody {
 impl Api {
     pub fn new(url: &str) -> Result<Api> {
         let base = Url::parse(url.trim()).ok().filter(|url| url.scheme() == "http");
-        let base =
-            base.with_context(|| format!("{url:?} is not a URL such as http://127.0.0.1:3000"))?;
+        // The value may hold a password, so the message leaves it out.
+        let base = base.context("the value is not a URL such as http://127.0.0.1:3000")?;
         Ok(Api {
             http: http::direct_builder()
                 .connect_timeout(Duration::from_secs(5))
@@ -140,6 +140,20 @@ pub async fn send_ending(request: impl Fn() -> RequestBuilder) -> Result<(), Hiv
                 may_have_worked |= matches!(error, HiveError::Lost(_));
                 retries.after(error).await?;
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mistyped_address_is_not_echoed_with_its_password() {
+        for start in ["htp://", "https://", "http//", "://", ""] {
+            let error = Api::new(&format!("{start}me:secret@127.0.0.1:3000")).unwrap_err();
+            let message = format!("{error:#}");
+            assert!(message.contains("is not a URL") && !message.contains("secret"), "{message}");
         }
     }
 }

@@ -2,7 +2,8 @@
 
 pub mod docker;
 pub mod hive;
-pub(crate) mod local;
+pub mod local;
+mod log;
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
@@ -10,9 +11,7 @@ use serde::{Deserialize, Serialize};
 use std::net::IpAddr;
 
 use crate::client::setup::Setup;
-
-/// The most of a client's log that is read for one test. The end is kept.
-pub const MAX_LOG_BYTES: u64 = 1 << 20;
+pub use log::MAX_LOG_BYTES;
 
 /// A client that a launcher offers.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -82,7 +81,8 @@ pub trait Instance: Send + Sync {
     /// Forgets the log so far, as a new test begins.
     fn reset_log(&self) {}
 
-    /// The last [`MAX_LOG_BYTES`] of the log since the reset, where the simulator can read it.
+    /// The log since the reset, where the simulator can read it. Of a log that is longer than
+    /// [`MAX_LOG_BYTES`], both ends.
     async fn log(&self) -> Option<Vec<u8>> {
         None
     }

@@ -1,18 +1,28 @@
-//! geth. Locally it starts on loopback, without discovery, and as cheaply as it can be.
+//! geth.
 
-use anyhow::{Context, Result};
-use std::path::{Path, PathBuf};
+use anyhow::Result;
 
-use super::{Profile, UNKNOWN};
-use crate::client::{launch::local::workspace::Workspace, setup::CHAIN_ID};
-
-/// geth's name in test names.
-pub const NAME: &str = "go-ethereum";
+use super::{Invocation, LocalStart, Profile, UNKNOWN};
+use crate::client::launch::local::workspace::Workspace;
+use crate::corpus::fixture::rlp_blocks::field;
 
 pub static PROFILE: Profile = Profile {
-    names: &[NAME, "geth"],
+    names: &["go-ethereum", "geth"],
     // It refuses a forkchoice update while its syncer restarts.
     busy_errors: &["beacon syncer reorging"],
+    field_names: &[("merkle root", field::STATE_ROOT)],
+    local_start: Some(LocalStart {
+        program: "geth",
+        install: "go install github.com/ethereum/go-ethereum/cmd/geth@latest",
+        invocation,
+        is_foreign_setting: |name| {
+            name.starts_with("GETH_") && !["GETH_VERBOSITY", "GETH_LOG_VMODULE"].contains(&name)
+        },
+        unknown_flag_error: "flag provided but not defined",
+        needs_isolation: false,
+        // Its database is in memory.
+        room_bytes: 0,
+    }),
     ..UNKNOWN
 };
 
@@ -35,41 +45,20 @@ const FLAGS: &[&str] = &[
     "--memorylimit=512",
 ];
 
-/// The given binary, or else `geth` on `PATH`.
-pub fn locate(given: Option<&Path>) -> Result<PathBuf> {
-    let binary = which::which(given.unwrap_or(Path::new("geth"))).ok();
-    match given {
-        Some(given) => binary.with_context(|| format!("--client-bin {} is not an executable file", given.display())),
-        None => binary.context("geth is not on PATH. Name it with --client-bin, or install it:\n  go install github.com/ethereum/go-ethereum/cmd/geth@latest"),
-    }
-}
-
-/// geth reads its flags from the environment too. A user's own node must not lend it its data
-/// folder or its ports.
-pub fn is_foreign_setting(variable: &str) -> bool {
-    variable.starts_with("GETH_") && !["GETH_VERBOSITY", "GETH_LOG_VMODULE"].contains(&variable)
-}
-
-/// Writes geth's configuration file, and returns its arguments.
-pub fn arguments(workspace: &Workspace) -> Result<Vec<String>> {
+fn invocation(workspace: &Workspace) -> Result<Invocation> {
     // No flag can say either: `--port` listens on every interface, and an empty `--datadir` is the
     // current folder, not a database in memory.
-    let config = workspace.file("geth.toml");
-    std::fs::write(
-        &config,
-        format!(
-            "[Node]\nDataDir = \"\"\n[Node.P2P]\nListenAddr = \"127.0.0.1:{}\"\n",
-            workspace.p2p_port
-        ),
-    )?;
+    let port = workspace.p2p_port;
+    let config = format!("[Node]\nDataDir = \"\"\n[Node.P2P]\nListenAddr = \"127.0.0.1:{port}\"\n");
     let own = [
-        format!("--config={}", config.display()),
+        format!("--config={}", workspace.write("geth.toml", config)?.display()),
         format!("--override.genesis={}", workspace.genesis_file().display()),
         format!("--keystore={}", workspace.datadir().display()),
-        format!("--networkid={CHAIN_ID}"),
+        format!("--networkid={}", workspace.network_id()),
         format!("--http.port={}", workspace.address.rpc_port),
         format!("--authrpc.port={}", workspace.address.engine_port),
         format!("--authrpc.jwtsecret={}", workspace.jwt_file().display()),
     ];
-    Ok(own.into_iter().chain(FLAGS.iter().map(|&flag| flag.into())).collect())
+    // For the part of its start that comes before it reads `--gogc`.
+    Ok(Invocation { variables: vec![("GOGC", "off".into())], ..Invocation::new(FLAGS, own) })
 }

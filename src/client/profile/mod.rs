@@ -1,10 +1,15 @@
 //! What WireX knows of each client. A new client is one file here, and its line in [`ALL`].
 
 mod besu;
+mod erigon;
 mod ethrex;
-pub(crate) mod geth;
+mod geth;
 mod nethermind;
 mod reth;
+
+use anyhow::Result;
+
+use crate::client::launch::local::workspace::Workspace;
 
 /// One kind of client. No profile changes what counts as a right verdict.
 #[derive(Debug)]
@@ -21,10 +26,59 @@ pub struct Profile {
     pub reports_sync_loop_interval: bool,
     /// Parts of JSON-RPC errors that mean "ask again in a moment".
     pub busy_errors: &'static [&'static str],
+    /// Parts of JSON-RPC errors that mean that its engine has stopped for good.
+    pub stopped_errors: &'static [&'static str],
+    /// Its own names for header fields, each with the field's position in a header.
+    pub field_names: &'static [(&'static str, usize)],
+    /// How `--client` starts it.
+    pub local_start: Option<LocalStart>,
 }
 
-static ALL: &[&Profile] =
-    &[&geth::PROFILE, &reth::PROFILE, &besu::PROFILE, &nethermind::PROFILE, &ethrex::PROFILE];
+/// How a client runs as a process: on loopback, without discovery, and as cheaply as it can.
+/// Nothing here may change how it syncs or judges.
+#[derive(Debug)]
+pub struct LocalStart {
+    /// The name of its executable.
+    pub program: &'static str,
+    /// A command that installs it, or a page that offers it.
+    pub install: &'static str,
+    /// Writes the files that it needs, and says how to call it.
+    pub invocation: fn(&Workspace) -> Result<Invocation>,
+    /// Whether it would read a setting from this environment variable. A user's own node must
+    /// not lend it a data folder or a port.
+    pub is_foreign_setting: fn(&str) -> bool,
+    /// What it prints before the name of a flag that it does not know.
+    pub unknown_flag_error: &'static str,
+    /// Whether only a network namespace can keep it on loopback.
+    pub needs_isolation: bool,
+    /// About how much it writes to its folder as it starts.
+    pub room_bytes: u64,
+}
+
+/// How to call a client's executable.
+pub struct Invocation {
+    /// The arguments of a call that must succeed first.
+    pub init: Option<Vec<String>>,
+    /// Each flag is one word, so that a user's flag can replace it.
+    pub arguments: Vec<String>,
+    pub variables: Vec<(&'static str, String)>,
+}
+
+impl Invocation {
+    fn new(fixed: &[&str], own: impl IntoIterator<Item = String>) -> Invocation {
+        let arguments = fixed.iter().map(|&flag| flag.into()).chain(own).collect();
+        Invocation { init: None, arguments, variables: Vec::new() }
+    }
+}
+
+static ALL: &[&Profile] = &[
+    &geth::PROFILE,
+    &reth::PROFILE,
+    &besu::PROFILE,
+    &erigon::PROFILE,
+    &nethermind::PROFILE,
+    &ethrex::PROFILE,
+];
 
 /// What is assumed of a client that has no profile.
 const UNKNOWN: Profile = Profile {
@@ -34,6 +88,9 @@ const UNKNOWN: Profile = Profile {
     fetches_only_finalized_bals: false,
     reports_sync_loop_interval: false,
     busy_errors: &[],
+    stopped_errors: &[],
+    field_names: &[],
+    local_start: None,
 };
 
 impl Profile {
@@ -52,6 +109,11 @@ impl Profile {
     /// Every profile. Wording is looked up in all of them, since a client can run under any name.
     pub fn all() -> impl Iterator<Item = &'static Profile> {
         ALL.iter().copied()
+    }
+
+    /// The clients that `--client` can start.
+    pub fn local() -> impl Iterator<Item = (&'static Profile, &'static LocalStart)> {
+        Profile::all().filter_map(|profile| Some((profile, profile.local_start.as_ref()?)))
     }
 }
 

@@ -73,10 +73,14 @@ impl RawReply {
         let envelope: Envelope = serde_json::from_slice(&self.0).map_err(|why| malformed(&why))?;
         if let Some(WireError { code, message, data }) = envelope.error {
             let text = Excerpt::of(format!("{message} {}", data.map_or("", RawValue::get)));
-            return Err(RpcError::Refused(ErrorObject { code, text }));
+            return Err(ErrorObject { code, text }.into());
         }
         let result = envelope.result.ok_or_else(|| malformed(&"neither `result` nor `error`"))?;
         serde_json::from_str(result.get()).map_err(|why| malformed(&why))
+    }
+
+    fn is_error(&self) -> bool {
+        serde_json::from_slice::<Envelope>(&self.0).is_ok_and(|envelope| envelope.error.is_some())
     }
 
     fn start(&self) -> std::borrow::Cow<'_, str> {
@@ -153,7 +157,8 @@ impl Endpoint {
         let reply =
             RawReply(body.ok_or_else(|| malformed(BodyError::TooLarge(limit).to_string()))?);
         self.connection = Some(connection);
-        if status.is_success() {
+        // Some clients send a JSON-RPC error, such as a timeout, with an HTTP error status.
+        if status.is_success() || reply.is_error() {
             Ok(reply)
         } else {
             Err(malformed(format!("HTTP {status}: {}", reply.start())))

@@ -70,6 +70,13 @@ pub struct ErrorObject {
     pub text: Excerpt,
 }
 
+impl ErrorObject {
+    /// Whether it has one of the parts that `wording` gives for any client.
+    fn says(&self, wording: fn(&Profile) -> &[&str]) -> bool {
+        Profile::all().flat_map(wording).any(|part| self.text.as_str().contains(part))
+    }
+}
+
 /// Why a call has no result.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum RpcError {
@@ -83,10 +90,19 @@ pub enum RpcError {
     Gone(Excerpt),
 }
 
+impl From<ErrorObject> for RpcError {
+    /// A client whose engine has stopped is gone, although its RPC server may answer for a while.
+    fn from(error: ErrorObject) -> RpcError {
+        match error.says(|profile| profile.stopped_errors) {
+            true => RpcError::Gone(error.text),
+            false => RpcError::Refused(error),
+        }
+    }
+}
+
 impl RpcError {
     /// Whether the client asks for the call to be made again in a moment.
     pub fn is_busy(&self) -> bool {
-        let mut known = Profile::all().flat_map(|profile| profile.busy_errors);
-        matches!(self, RpcError::Refused(error) if known.any(|it| error.text.as_str().contains(it)))
+        matches!(self, RpcError::Refused(error) if error.says(|profile| profile.busy_errors))
     }
 }

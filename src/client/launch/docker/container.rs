@@ -11,16 +11,15 @@ use bollard::{
 };
 use futures_util::{Stream, StreamExt};
 use std::{
-    collections::VecDeque,
     net::IpAddr,
-    sync::{Arc, Mutex, MutexGuard},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 use tokio::sync::{RwLock, RwLockWriteGuard, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::engine::{Engine, short};
-use crate::client::launch::{Address, Instance, MAX_LOG_BYTES};
+use crate::client::launch::{Address, Instance, log::Log};
 use crate::util::lock::lock;
 
 const ENODE_SCRIPT: &str = "/hive-bin/enode.sh";
@@ -94,33 +93,10 @@ impl Drop for Created {
     }
 }
 
-/// The end of a container's output.
-#[derive(Clone, Default)]
-struct Log(Arc<Mutex<VecDeque<u8>>>);
-
-impl Log {
-    fn bytes(&self) -> MutexGuard<'_, VecDeque<u8>> {
-        lock(&self.0)
-    }
-
-    fn append(&self, more: &[u8]) {
-        let mut bytes = self.bytes();
-        bytes.extend(more);
-        let excess = bytes.len().saturating_sub(MAX_LOG_BYTES as usize);
-        bytes.drain(..excess);
-    }
-
-    fn last(&self, count: usize) -> Vec<u8> {
-        let mut bytes = self.bytes();
-        let start = bytes.len().saturating_sub(count);
-        bytes.make_contiguous()[start..].to_vec()
-    }
-}
-
 pub struct Container {
     created: Created,
     address: Address,
-    log: Log,
+    log: Arc<Mutex<Log>>,
     /// How the container ended, once it has and its log is complete.
     end: watch::Receiver<Option<String>>,
     _watcher: DropGuard,
@@ -146,7 +122,7 @@ impl Container {
         let start = engine.ask(|docker| docker.start_container(id, None));
         start.await.context("cannot start the container")?;
 
-        let (log, cancel) = (Log::default(), CancellationToken::new());
+        let (log, cancel) = (Arc::<Mutex<Log>>::default(), CancellationToken::new());
         let (ended, end) = watch::channel(None);
         let follow = follow(engine.clone(), id.to_owned(), output, log.clone(), ended);
         tokio::spawn(cancel.clone().run_until_cancelled_owned(follow));
@@ -155,8 +131,9 @@ impl Container {
         let Some(ip) = ip_address(engine, id).await? else {
             let how = tokio::time::timeout(EXIT_GRACE, ending(end)).await;
             let how = how.context("the container has no IP address; it needs a bridge network")?;
-            let log = log.last(QUOTED_LOG_BYTES);
-            bail!("{how} as it started; its log ends:\n{}", String::from_utf8_lossy(&log))
+            let log = lock(&log).to_vec();
+            let log = &log[log.len().saturating_sub(QUOTED_LOG_BYTES)..];
+            bail!("{how} as it started; its log ends:\n{}", String::from_utf8_lossy(log))
         };
         Ok(Container { created, address: Address::of_container(ip), log, end, _watcher })
     }
@@ -184,11 +161,11 @@ async fn follow(
     engine: Engine,
     id: String,
     mut output: impl Stream<Item = Result<LogOutput, Error>> + Unpin,
-    log: Log,
+    log: Arc<Mutex<Log>>,
     ended: watch::Sender<Option<String>>,
 ) {
     while let Some(Ok(more)) = output.next().await {
-        log.append(more.as_ref());
+        lock(&log).append(more.as_ref());
     }
     let exited = |code| format!("the container exited with status {code}");
     let how = match std::pin::pin!(engine.0.wait_container(&id, None)).next().await {
@@ -251,11 +228,11 @@ impl Instance for Container {
     }
 
     fn reset_log(&self) {
-        self.log.bytes().clear();
+        lock(&self.log).clear();
     }
 
     async fn log(&self) -> Option<Vec<u8>> {
-        Some(self.log.last(usize::MAX))
+        Some(lock(&self.log).to_vec())
     }
 
     async fn stop(mut self: Box<Self>) -> Result<()> {

@@ -25,8 +25,8 @@ pub const RUN_LABEL: &str = "wirex.run";
 pub const OWNER_LABEL: &str = "wirex.owner";
 
 /// A launcher of the Hive client image `image`, on the engine that the `docker` command would use.
-pub async fn launcher(image: &str, name: Option<&str>) -> Result<impl Launcher + use<>> {
-    ImageLauncher::new(Engine::connect(Docker::connect_with_defaults()).await?, image, name).await
+pub async fn launcher(image: &str) -> Result<ImageLauncher> {
+    ImageLauncher::new(Engine::connect(Docker::connect_with_defaults()).await?, image).await
 }
 
 /// Lists, and with `force` removes, the client containers that dead runs left.
@@ -43,7 +43,7 @@ pub struct ImageLauncher {
 }
 
 impl ImageLauncher {
-    pub async fn new(engine: Engine, image: &str, name: Option<&str>) -> Result<ImageLauncher> {
+    pub async fn new(engine: Engine, image: &str) -> Result<ImageLauncher> {
         let found = match engine
             .ask(|docker| docker.inspect_image(image, None::<InspectImageOptions>))
             .await
@@ -58,7 +58,7 @@ impl ImageLauncher {
         let build = found.id.context("Docker gave no ID for the image")?;
         let is_id = build.trim_start_matches("sha256:").starts_with(image) || build == image;
         let tag = found.repo_tags.iter().flatten().next().filter(|_| is_id);
-        let name = name.unwrap_or_else(|| client_name(tag.map_or(image, String::as_str)));
+        let name = client_name(tag.map_or(image, String::as_str));
         Ok(ImageLauncher {
             containers: Containers::new(engine),
             client: Client { name: name.to_owned(), build },
@@ -66,6 +66,12 @@ impl ImageLauncher {
             owner: serde_json::to_string(&Owner::this_process()?)?,
             started: AtomicU64::new(0),
         })
+    }
+
+    /// Replaces the client's name, which comes from the image.
+    pub fn renamed(mut self, name: impl FnOnce(&str) -> String) -> ImageLauncher {
+        self.client.name = name(&self.client.name);
+        self
     }
 }
 

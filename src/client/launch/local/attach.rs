@@ -1,17 +1,18 @@
 //! A client that a person starts, in a debugger for instance.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use async_trait::async_trait;
 use std::path::{Path, PathBuf};
 use tokio_util::task::TaskTracker;
 
 use super::{
+    binary::Binary,
     reaper::{self, Reaper},
-    workspace::Workspace,
+    workspace::{self, Workspace},
 };
 use crate::client::{
     launch::{Address, Client, Instance, Launcher},
-    profile::geth,
+    profile::Profile,
     setup::Setup,
 };
 use crate::util::{console, text::shell_command};
@@ -39,6 +40,18 @@ impl Attach {
     }
 }
 
+/// How WireX itself would start the client of this name, or else the first one that it knows.
+fn example(name: &str, workspace: &Workspace) -> Result<String> {
+    let mut starts = Profile::of(name).local_start.iter().chain(Profile::local().map(|it| it.1));
+    let start = starts.next().context("no client has a local start")?;
+    let prepared = Binary::new(start, start.program.as_ref(), &[])?.prepare(workspace)?;
+    let variables = prepared.variables.iter();
+    let variables = variables.map(|(name, value)| format!(" {name}={}", shell_command(&[value])));
+    let variables: String = variables.collect();
+    let with = if variables.is_empty() { "" } else { ", which WireX would run with" };
+    Ok(format!("For {}{with}{variables}:\n\n  {}", start.program, shell_command(&prepared.words)))
+}
+
 #[async_trait]
 impl Launcher for Attach {
     fn clients(&self) -> Vec<Client> {
@@ -46,19 +59,19 @@ impl Launcher for Attach {
     }
 
     async fn start(&self, _: &str, setup: &Setup) -> Result<Box<dyn Instance>> {
-        let workspace = Workspace::repeatable(&self.folder, setup)?;
+        let workspace =
+            Workspace::repeatable(&self.folder, setup.environment(), &setup.geth_genesis()?)?;
         let reaper = Reaper::spawn(workspace.folder.path(), &self.tasks)?;
         let exports: Vec<_> = workspace
             .variables()
             .map(|(name, value)| format!("export {name}={}\n", shell_command(&[value])))
             .collect();
-        let file = workspace.file("environment.sh");
-        std::fs::write(&file, exports.concat())?;
+        let file = workspace.write("environment.sh", exports.concat())?;
         console::print(&format!(
             "Start a fresh client on the genesis {genesis}\n\
              with full sync, discovery off, admin_nodeInfo on the RPC port, and these settings:\n\n{own}\n\
              To get them, and the HIVE_* variables, into a shell:\n\n  {source}\n\n\
-             For geth:\n\n  geth {geth}\n\n\
+             {example}\n\n\
              The next run gives the same, once this client has stopped.\n\
              Waiting for the client on {ip}; nothing will time out.",
             genesis = workspace.genesis_file().display(),
@@ -68,10 +81,15 @@ impl Launcher for Attach {
                 .map(|line| format!("  {line}"))
                 .collect::<String>(),
             source = shell_command(&[".", &file.to_string_lossy()]),
-            geth = shell_command(&geth::arguments(&workspace)?),
+            example = example(&self.client.name, &workspace)?,
             ip = workspace.address.ip,
         ))?;
         Ok(Box::new(Attached { workspace, reaper }))
+    }
+
+    fn check_machine(&self) -> Result<()> {
+        workspace::check_room(&self.folder, 0)
+            .context("the client's files have no room; free some, or change --log-to")
     }
 
     async fn shutdown(&self) -> Result<()> {

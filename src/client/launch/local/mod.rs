@@ -1,6 +1,9 @@
 //! Clients as processes on this machine.
 
 pub(crate) mod attach;
+pub(crate) mod binary;
+pub mod isolate;
+mod output;
 mod reaper;
 pub(crate) mod workspace;
 
@@ -11,92 +14,107 @@ use futures_util::{
     future::{BoxFuture, Shared},
 };
 use std::{
-    fs::File,
-    os::unix::fs::FileExt,
-    path::{Path, PathBuf},
+    os::fd::OwnedFd,
+    path::PathBuf,
     process::Stdio,
     sync::atomic::{AtomicU64, Ordering},
 };
 use tokio::process::Command;
 use tokio_util::task::TaskTracker;
 
-use self::{reaper::Reaper, workspace::Workspace};
-use super::{Address, Client, Instance, Launcher, MAX_LOG_BYTES};
-use crate::client::{profile::geth, setup::Setup};
-use crate::util::file::binary_digest;
+use self::{
+    binary::{Binary, Prepared},
+    output::Output,
+    reaper::Reaper,
+    workspace::Workspace,
+};
+use super::{Address, Client, Instance, Launcher};
+use crate::client::{profile::LocalStart, setup::Setup};
 
-enum Program {
-    Geth(PathBuf),
+/// How one client is started.
+pub(crate) enum Program {
+    Binary(Binary),
+    /// By `sh -c`.
     Shell(String),
 }
 
-/// Starts geth, or any command, in a process group of its own.
-pub struct Local {
-    client: Client,
-    program: Program,
-    tasks: TaskTracker,
-}
-
-impl Local {
-    /// geth, from `binary` or from `PATH`.
-    pub fn geth(binary: Option<&Path>, name: Option<&str>) -> Result<Local> {
-        let binary = geth::locate(binary)?;
-        // A rebuild with local changes reports the same version.
-        let digest =
-            binary_digest(&binary).with_context(|| format!("cannot read {}", binary.display()))?;
-        let client = Client {
-            name: name.unwrap_or(geth::NAME).into(),
-            build: format!("binary with the hash {digest:016x}"),
-        };
-        Ok(Local { client, program: Program::Geth(binary), tasks: TaskTracker::new() })
+impl Program {
+    fn local_start(&self) -> Option<&'static LocalStart> {
+        if let Program::Binary(binary) = self { Some(binary.start) } else { None }
     }
 
-    /// A client started by `sh -c command`.
-    pub fn command(command: &str, name: &str) -> Local {
-        let client = Client { name: name.into(), build: command.into() };
-        Local { client, program: Program::Shell(command.into()), tasks: TaskTracker::new() }
+    fn prepare(&self, workspace: &Workspace) -> Result<Prepared> {
+        match self {
+            Program::Binary(binary) => {
+                let mut prepared = binary.prepare(workspace)?;
+                // A killed client cannot remove its temporary files.
+                prepared.variables.push(("TMPDIR", workspace.folder.path().display().to_string()));
+                Ok(prepared)
+            }
+            Program::Shell(command) => Ok(Prepared {
+                words: vec!["sh".into(), "-c".into(), command.clone()],
+                variables: Vec::new(),
+                arguments: Vec::new(),
+            }),
+        }
     }
 
-    fn prepare(&self, workspace: &Workspace, log: &File) -> Result<Command> {
-        let (program, arguments) = match &self.program {
-            Program::Geth(binary) => (binary.as_path(), geth::arguments(workspace)?),
-            Program::Shell(command) => (Path::new("sh"), vec!["-c".into(), command.clone()]),
-        };
-        let mut command = Command::new(program);
+    fn command(&self, prepared: &Prepared, workspace: &Workspace, log: OwnedFd) -> Result<Command> {
+        let mut command = Command::new(&prepared.words[0]);
         // The simulator's own HIVE_* variables are not the client's.
-        let is_geth = matches!(self.program, Program::Geth(_));
-        let is_foreign =
-            |name: &str| name.starts_with("HIVE_") || (is_geth && geth::is_foreign_setting(name));
+        let is_foreign = |name: &str| {
+            name.starts_with("HIVE_")
+                || self.local_start().is_some_and(|start| (start.is_foreign_setting)(name))
+        };
         for (name, _) in std::env::vars_os().filter(|(name, _)| is_foreign(&name.to_string_lossy()))
         {
             command.env_remove(name);
         }
-        if is_geth {
-            // For the part of its start that comes before it reads `--gogc`.
-            command.env("GOGC", "off");
-        }
-        command.args(arguments).envs(workspace.variables()).process_group(0);
-        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
+        command.envs(workspace.variables()).envs(prepared.variables.iter().cloned());
+        command.args(&prepared.words[1..]).process_group(0);
+        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
         Ok(command)
+    }
+}
+
+/// Starts each client in a process group of its own.
+pub(crate) struct Local {
+    programs: Vec<(Client, Program)>,
+    /// Holds the folders of all clients.
+    temporary: PathBuf,
+    /// The size of the largest genesis file so far.
+    genesis_bytes: AtomicU64,
+    tasks: TaskTracker,
+}
+
+impl Local {
+    pub fn new(programs: Vec<(Client, Program)>) -> Local {
+        Local {
+            programs,
+            temporary: std::env::temp_dir(),
+            genesis_bytes: AtomicU64::new(0),
+            tasks: TaskTracker::new(),
+        }
     }
 }
 
 #[async_trait]
 impl Launcher for Local {
     fn clients(&self) -> Vec<Client> {
-        vec![self.client.clone()]
+        self.programs.iter().map(|(client, _)| client.clone()).collect()
     }
 
-    async fn start(&self, _: &str, setup: &Setup) -> Result<Box<dyn Instance>> {
-        let workspace = Workspace::anywhere(setup)?;
+    async fn start(&self, name: &str, setup: &Setup) -> Result<Box<dyn Instance>> {
+        let found = self.programs.iter().find(|(client, _)| client.name == name);
+        let (_, program) = found.with_context(|| format!("there is no local client {name}"))?;
+        let genesis = setup.geth_genesis()?;
+        self.genesis_bytes.fetch_max(genesis.len() as u64, Ordering::Relaxed);
+        let workspace = Workspace::anywhere(&self.temporary, setup.environment(), &genesis)?;
         let mut reaper = Reaper::spawn(workspace.folder.path(), &self.tasks)?;
-        let log = File::options()
-            .create_new(true)
-            .append(true)
-            .read(true)
-            .open(workspace.file("client.log"))?;
-        let mut child =
-            self.prepare(&workspace, &log)?.spawn().context("cannot start the client's process")?;
+        let prepared = program.prepare(&workspace)?;
+        let (output, log) = Output::open()?;
+        let spawned = program.command(&prepared, &workspace, log)?.spawn();
+        let mut child = spawned.context("cannot start the client's process")?;
         let pid = child.id().context("the client's process has no ID")?;
         reaper.watch(pid).await?;
         let waiting = self.tasks.spawn(async move { child.wait().await });
@@ -107,11 +125,19 @@ impl Launcher for Local {
         Ok(Box::new(Process {
             id: pid.to_string(),
             exit: exit.boxed().shared(),
-            log,
-            log_start: AtomicU64::new(0),
+            start: program.local_start(),
+            arguments: prepared.arguments,
+            output,
             reaper,
             workspace,
         }))
+    }
+
+    fn check_machine(&self) -> Result<()> {
+        let known = self.programs.iter().filter_map(|(_, program)| program.local_start());
+        let room = known.map(|start| start.room_bytes).max().unwrap_or(0);
+        workspace::check_room(&self.temporary, room + self.genesis_bytes.load(Ordering::Relaxed))
+            .context("clients have no room in the temporary folder; free some, or set TMPDIR")
     }
 
     async fn shutdown(&self) -> Result<()> {
@@ -122,10 +148,9 @@ impl Launcher for Local {
 struct Process {
     id: String,
     exit: Shared<BoxFuture<'static, String>>,
-    /// A file costs nothing while the client writes to it, unlike a pipe.
-    log: File,
-    /// Where the current test's part begins.
-    log_start: AtomicU64,
+    start: Option<&'static LocalStart>,
+    arguments: Vec<String>,
+    output: Output,
     reaper: Reaper,
     workspace: Workspace,
 }
@@ -141,27 +166,41 @@ impl Instance for Process {
     }
 
     async fn exited(&self) -> String {
-        self.exit.clone().await
+        let how = self.exit.clone().await;
+        let cause = self.start.and_then(|start| {
+            let log = self.output.log();
+            binary::unknown_flag(start, &self.arguments, &String::from_utf8_lossy(&log))
+        });
+        cause.map(|cause| format!("{cause}, and {how}")).unwrap_or(how)
     }
 
     fn reset_log(&self) {
-        let length = self.log.metadata().map_or(0, |file| file.len());
-        // Cutting the file after every test would cost more than keeping a little.
-        let was_cut = length > MAX_LOG_BYTES && self.log.set_len(0).is_ok();
-        self.log_start.store(if was_cut { 0 } else { length }, Ordering::Relaxed);
+        self.output.reset();
     }
 
     async fn log(&self) -> Option<Vec<u8>> {
-        let length = self.log.metadata().ok()?.len();
-        let start =
-            self.log_start.load(Ordering::Relaxed).max(length.saturating_sub(MAX_LOG_BYTES));
-        let mut tail = vec![0; length.saturating_sub(start) as usize];
-        self.log.read_exact_at(&mut tail, start).ok()?;
-        Some(tail)
+        Some(self.output.log())
     }
 
     async fn stop(self: Box<Self>) -> Result<()> {
         self.reaper.release().await?;
         reaper::after_kill(self.exit).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_temporary_folder_that_takes_nothing_is_the_machines_fault() {
+        let folder = tempfile::tempdir().unwrap();
+        let local = Local { temporary: folder.path().into(), ..Local::new(Vec::new()) };
+        local.check_machine().unwrap();
+        // This fails if the check has left a file.
+        std::fs::remove_dir(folder.path()).unwrap();
+        let message = format!("{:#}", local.check_machine().unwrap_err());
+        assert!(message.contains("TMPDIR"), "{message}");
+        assert!(message.contains(folder.path().to_str().unwrap()), "{message}");
     }
 }

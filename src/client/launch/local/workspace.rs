@@ -2,9 +2,11 @@
 
 use alloy_primitives::hex;
 use anyhow::{Context, Result};
+use serde_json::{Map, Value, value::RawValue};
 use std::{
     collections::BTreeMap,
     fs,
+    io::Write,
     net::{Ipv4Addr, UdpSocket},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
@@ -12,41 +14,55 @@ use std::{
 use tempfile::TempDir;
 use tokio::net::TcpSocket;
 
-use crate::client::{launch::Address, setup::Setup};
+use crate::client::launch::Address;
 use crate::util::random;
 
 /// Below the range that systems hand out to outgoing connections.
 const PORTS: std::ops::Range<u16> = 20_000..32_000;
 const PORTS_PER_CLIENT: u16 = 3;
+const GENESIS: &str = "genesis.json";
+const JWT_SECRET: &str = "jwt.hex";
+
+type Environment = BTreeMap<String, String>;
 
 /// One client's files and ports. Dropping it removes and frees them.
 pub struct Workspace {
     pub folder: TempDir,
     pub address: Address,
     pub p2p_port: u16,
-    environment: BTreeMap<String, String>,
+    environment: Environment,
     _claim: UdpSocket,
 }
 
 impl Workspace {
-    /// In a temporary folder, on ports that no other run is likely to try.
-    pub fn anywhere(setup: &Setup) -> Result<Workspace> {
+    /// In a new folder below `parent`, on ports that no other run is likely to try.
+    pub fn anywhere(parent: &Path, environment: Environment, genesis: &[u8]) -> Result<Workspace> {
         let claim = claim_ports(u16::from_ne_bytes(random::bytes()?))?;
-        let folder = private_folder().prefix("wirex-").tempdir();
-        Workspace::create(folder.context("cannot create a temporary folder")?, claim, setup)
+        let folder = private_folder().prefix("wirex-").tempdir_in(parent);
+        let folder = folder.context("cannot create a temporary folder")?;
+        Workspace::create(folder, claim, environment, genesis)
     }
 
     /// Below `parent`, with the same paths and ports each time that they are free.
-    pub fn repeatable(parent: &Path, setup: &Setup) -> Result<Workspace> {
+    pub fn repeatable(
+        parent: &Path,
+        environment: Environment,
+        genesis: &[u8],
+    ) -> Result<Workspace> {
         let claim = claim_ports(0)?;
         let name = format!("wirex-attach-{}", claim.local_addr()?.port());
         // Its port is ours, so only a run that has died can have left it.
         let _ = fs::remove_dir_all(parent.join(&name));
         let folder = private_folder().prefix(&name).rand_bytes(0).tempdir_in(parent)?;
-        Workspace::create(folder, claim, setup)
+        Workspace::create(folder, claim, environment, genesis)
     }
 
-    fn create(folder: TempDir, claim: UdpSocket, setup: &Setup) -> Result<Workspace> {
+    fn create(
+        folder: TempDir,
+        claim: UdpSocket,
+        environment: Environment,
+        genesis: &[u8],
+    ) -> Result<Workspace> {
         let rpc_port = claim.local_addr()?.port();
         let workspace = Workspace {
             folder,
@@ -57,17 +73,36 @@ impl Workspace {
                 jwt_secret: random::bytes()?,
             },
             p2p_port: rpc_port + 2,
-            environment: setup.environment(),
+            environment,
             _claim: claim,
         };
-        let write = || {
-            fs::create_dir(workspace.datadir())?;
-            fs::write(workspace.jwt_file(), hex::encode(workspace.address.jwt_secret))?;
-            fs::write(workspace.genesis_file(), setup.geth_genesis()?)
-        };
-        write()
-            .with_context(|| format!("cannot write to {}", workspace.folder.path().display()))?;
+        let datadir = workspace.datadir();
+        fs::create_dir(&datadir).with_context(|| format!("cannot create {}", datadir.display()))?;
+        workspace.write(JWT_SECRET, hex::encode(workspace.address.jwt_secret))?;
+        workspace.write(GENESIS, genesis)?;
         Ok(workspace)
+    }
+
+    /// Writes a file into the folder, and returns its path.
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> Result<PathBuf> {
+        let file = self.file(name);
+        fs::write(&file, content).with_context(|| format!("cannot write {}", file.display()))?;
+        Ok(file)
+    }
+
+    /// Adds `keys` to the chain configuration in the genesis file, and returns the file's path.
+    /// It also adds the merge block, without which some clients take every header as post-merge.
+    pub fn extend_genesis(&self, keys: &[(&str, &str)]) -> Result<PathBuf> {
+        let text = fs::read(self.genesis_file())?;
+        let mut genesis: BTreeMap<&str, &RawValue> = serde_json::from_slice(&text)?;
+        let mut config: Map<String, Value> = serde_json::from_str(genesis["config"].get())?;
+        config.extend(keys.iter().map(|&(key, value)| (key.into(), value.into())));
+        if let Some(block) = self.environment.get("HIVE_MERGE_BLOCK_ID") {
+            config.insert("mergeNetsplitBlock".into(), block.parse()?);
+        }
+        let config = serde_json::value::to_raw_value(&config)?;
+        genesis.insert("config", &config);
+        self.write(GENESIS, serde_json::to_vec(&genesis)?)
     }
 
     pub fn file(&self, name: &str) -> PathBuf {
@@ -75,15 +110,23 @@ impl Workspace {
     }
 
     pub fn genesis_file(&self) -> PathBuf {
-        self.file("genesis.json")
+        self.file(GENESIS)
     }
 
     pub fn jwt_file(&self) -> PathBuf {
-        self.file("jwt.hex")
+        self.file(JWT_SECRET)
     }
 
     pub fn datadir(&self) -> PathBuf {
         self.file("data")
+    }
+
+    pub fn ports(&self) -> [u16; PORTS_PER_CLIENT as usize] {
+        [self.address.rpc_port, self.address.engine_port, self.p2p_port]
+    }
+
+    pub fn network_id(&self) -> &str {
+        &self.environment["HIVE_NETWORK_ID"]
     }
 
     /// The `HIVE_*` and `WIREX_*` variables.
@@ -107,6 +150,16 @@ impl Workspace {
             .into_iter()
             .chain(own.map(|(name, value)| (format!("WIREX_{name}"), value)))
     }
+}
+
+/// Fails unless `parent` takes this many bytes. Only writing them shows every kind of limit.
+pub fn check_room(parent: &Path, bytes: u64) -> Result<()> {
+    let mebibytes = bytes.div_ceil(1 << 20).max(1);
+    let write = || {
+        let (mut file, zeros) = (tempfile::tempfile_in(parent)?, vec![0; 1 << 20]);
+        (0..mebibytes).try_for_each(|_| file.write_all(&zeros))
+    };
+    write().with_context(|| format!("cannot write {mebibytes} MiB to {}", parent.display()))
 }
 
 fn private_folder<'a>() -> tempfile::Builder<'a, 'a> {

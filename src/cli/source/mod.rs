@@ -1,20 +1,20 @@
 //! Choosing where clients come from.
 
+mod named;
+
 use anyhow::Result;
 use clap::Args;
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{path::Path, sync::Arc};
 
+use self::named::NamedClients;
 use super::hive::{HIVE_VARIABLE, Hive};
 use crate::client::{
     launch::{
         Client, Launcher, docker,
         hive::{HiveLauncher, offered},
-        local::{Local, attach::Attach},
+        local::{Local, Program, attach::Attach},
     },
-    profile::geth,
+    profile::Profile,
 };
 use crate::report::hive::HiveReport;
 use crate::run::{event::Sink, rerun::Rerun};
@@ -23,11 +23,11 @@ use crate::util::{environment::variable, exit::usage};
 
 const DEFAULT_NAME: &str = "client";
 const NO_SOURCE: &str = "no source of clients. Give one of:
-  --client geth [--client-bin PATH]  a local geth
-  --client-cmd COMMAND               any local client
-  --client-image IMAGE               a Hive client image, on Docker
-  --hive-simulator URL               Hive's clients; HIVE_SIMULATOR does the same
-  --attach                           a client that you start (wirex repro only)";
+  --client NAME[=PATH]  a local client that WireX knows, such as geth
+  --client-cmd COMMAND  any local client
+  --client-image IMAGE  a Hive client image, on Docker
+  --hive-simulator URL  Hive's clients; HIVE_SIMULATOR does the same
+  --attach              a client that you start (wirex repro only)";
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Clients", group = clap::ArgGroup::new("source"))]
@@ -35,12 +35,8 @@ pub struct SourceArgs {
     /// Every eth1 client of this Hive [default: HIVE_SIMULATOR]
     #[arg(long, value_name = "URL", group = "source")]
     pub hive_simulator: Option<String>,
-    /// A local geth process
-    #[arg(long, value_name = "geth", value_parser = geth, group = "source")]
-    pub client: Option<String>,
-    /// The binary for --client [default: geth on PATH]
-    #[arg(long, value_name = "PATH", requires = "client")]
-    pub client_bin: Option<PathBuf>,
+    #[command(flatten)]
+    named: NamedClients,
     /// Any local client, started by `sh -c` with the WIREX_* and HIVE_* variables
     #[arg(long, value_name = "COMMAND", group = "source")]
     pub client_cmd: Option<String>,
@@ -52,12 +48,13 @@ pub struct SourceArgs {
     pub client_name: Option<String>,
 }
 
-/// Hive's `--client` takes any name, and a tip to run geth instead would test the wrong client.
-fn geth(name: &str) -> Result<String, &'static str> {
-    let is_geth = geth::PROFILE.names.iter().any(|known| known.eq_ignore_ascii_case(name));
-    is_geth.then(|| "geth".into()).ok_or(
-        "only geth is started by name; run another client with --client-image IMAGE, --client-cmd COMMAND or --hive-simulator URL",
-    )
+/// What `wirex repro` adds to the choice of a source.
+#[derive(Clone, Copy)]
+pub struct Repro<'a> {
+    /// The name of the client that failed.
+    pub client: &'a str,
+    /// With `--attach`, the folder for the client's files.
+    pub attach_in: Option<&'a Path>,
 }
 
 /// A source of clients, with the command-line words that choose it.
@@ -68,36 +65,41 @@ pub enum Source {
 
 impl Source {
     /// An option wins over the variable. With neither, a job must not go green on some other client.
+    /// Without `needs_binary`, only the clients' names are of use.
     pub async fn choose(
         args: &SourceArgs,
-        attach_in: Option<&Path>,
+        repro: Option<Repro<'_>>,
         needs_binary: bool,
     ) -> Result<Source> {
-        let name = args.client_name.as_deref();
-        let binary = args.client_bin.as_deref();
+        let attach_in = repro.and_then(|repro| repro.attach_in);
+        let failed = repro.map(|repro| repro.client);
+        let name = |own: Option<&str>| client_name(args.client_name.as_deref(), failed, own);
         let launcher: Arc<dyn Launcher> = if let Some(folder) = attach_in {
-            Arc::new(Attach::new(name.unwrap_or(DEFAULT_NAME), folder)?)
-        } else if args.client.is_some() && needs_binary {
-            Arc::new(Local::geth(binary, name).map_err(usage)?)
-        } else if args.client.is_some() {
-            Arc::new(Local::command("", name.unwrap_or(geth::NAME)))
+            Arc::new(Attach::new(&name(None), folder)?)
+        } else if !args.named.is_empty() {
+            let programs = args.named.programs(|own| name(Some(own)), needs_binary);
+            Arc::new(Local::new(programs.map_err(usage)?))
         } else if let Some(command) = &args.client_cmd {
-            Arc::new(Local::command(command, name.unwrap_or(DEFAULT_NAME)))
+            let client = Client { name: name(None), build: command.clone() };
+            Arc::new(Local::new(vec![(client, Program::Shell(command.clone()))]))
         } else if let Some(image) = &args.client_image {
-            Arc::new(docker::launcher(image, name).await.map_err(usage)?)
+            let launcher = docker::launcher(image).await.map_err(usage)?;
+            Arc::new(launcher.renamed(|own| name(Some(own))))
         } else {
             let url = args.hive_simulator.clone().or_else(|| variable(HIVE_VARIABLE));
             return Source::hive(&url.ok_or_else(|| usage(NO_SOURCE))?).await;
         };
         let options = [
-            ("--client", args.client.clone()),
-            ("--client-bin", binary.map(callable_anywhere).transpose()?),
             ("--client-cmd", args.client_cmd.clone()),
             ("--client-image", args.client_image.clone()),
             ("--client-name", args.client_name.clone()),
         ];
         let given = options.into_iter().filter_map(|(option, value)| Some([option.into(), value?]));
-        let words = attach_in.map(|_| "--attach".into()).into_iter().chain(given.flatten());
+        let words = attach_in
+            .map(|_| "--attach".into())
+            .into_iter()
+            .chain(args.named.words()?)
+            .chain(given.flatten());
         Ok(Source::Direct(launcher, words.collect()))
     }
 
@@ -149,10 +151,40 @@ impl Source {
     }
 }
 
+/// The name that the user has `given`, or that of the client that `failed`, or the source's `own`.
+/// A source that names another kind of client keeps its own, so that no client is mislabelled.
+fn client_name(given: Option<&str>, failed: Option<&str>, own: Option<&str>) -> String {
+    let kind = |name| Profile::of(name).names.first();
+    let own_kind = own.and_then(kind);
+    let failed = failed.filter(|failed| own_kind.is_none() || own_kind == kind(failed));
+    given.or(failed).or(own).unwrap_or(DEFAULT_NAME).into()
+}
+
 /// A program that was found on `PATH` can be named as it was; any other needs its whole path.
 fn callable_anywhere(program: &Path) -> Result<String> {
     let is_bare = program.components().count() <= 1;
     Ok(if is_bare { program.into() } else { std::path::absolute(program)? }
         .to_string_lossy()
         .into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_repro_keeps_the_failed_name_unless_the_source_is_another_client() {
+        for (given, failed, own, expected) in [
+            (None, None, None, "client"),
+            (None, None, Some("reth"), "reth"),
+            (None, Some("besu_next"), None, "besu_next"),
+            (None, Some("besu_next"), Some("besu"), "besu_next"),
+            (None, Some("besu_next"), Some("my-image"), "besu_next"),
+            (None, Some("besu_next"), Some("reth"), "reth"),
+            (None, Some("mine"), Some("reth"), "reth"),
+            (Some("client"), Some("besu"), None, "client"),
+        ] {
+            assert_eq!(client_name(given, failed, own), expected);
+        }
+    }
 }
