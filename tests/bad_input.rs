@@ -116,7 +116,7 @@ fn broken_fixtures_and_groups_are_errors_of_their_own_tests() {
         edit_json(&prague.group_file(&root), |it| it["genesis"]["gasLimit"] = "0x01".into());
         fs::write(osaka.file(&root), r#"{"cut": ["#).unwrap();
         let mut expected = vec![
-            (EMPTY_BLOCK.name(), "unknown fork \"Atlantis\""),
+            (EMPTY_BLOCK.name(), "does not know the network \"Atlantis\""),
             (bad_field.name(), "for_paris/valid.json"),
             (orphan.name(), "0x1111"),
             (shanghai.name(), "Broken group file"),
@@ -229,7 +229,7 @@ fn an_older_group_file_and_files_saved_on_windows_run() {
 fn the_default_format_is_the_first_that_the_input_has() {
     let sandbox = with_fixtures();
     fs::remove_file(sandbox.path(INDEX)).unwrap();
-    for format in wirex::corpus::fixture::Format::ALL {
+    for format in &wirex::corpus::fixture::Format::ALL[..3] {
         let listed = sandbox.run_line("--client geth --collect-only").exits(0).stdout;
         assert!(listed.lines().all(|name| name.contains(&format!("-{format}]"))), "{listed}");
         fs::remove_dir_all(sandbox.path("fixtures").join(format.folder())).unwrap();

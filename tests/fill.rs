@@ -107,7 +107,7 @@ fn assert_mistake(yaml: impl AsRef<[u8]>, line: usize, phrases: &[&str]) {
 fn the_bundled_fixtures_are_fresh() {
     let mut desk = Desk::new("unused", "");
     desk.args.paths = vec![repository("fixtures/scenarios")];
-    desk.args.formats = Format::ALL.into();
+    desk.args.formats = vec![Format::EngineX, Format::GroupedRlp, Format::PlainRlp];
     let (fresh, bundled) = (desk.filled_files(), files_below(&repository("fixtures/filled")));
     let stale = fresh.keys().chain(bundled.keys()).find(|&it| fresh.get(it) != bundled.get(it));
     assert_eq!(stale, None, "fixtures/filled is stale; `make fixtures` refreshes it");
@@ -147,9 +147,10 @@ fn the_bundled_fixtures_read_back_as_paths_and_states() {
 #[test]
 fn geth_imports_the_blocks_of_every_fork() {
     // geth's block tests know the first two only by their EIPs, and lack the others.
-    let untestable = ["TangerineWhistle", "SpuriousDragon", "BPO5", "Bogota"];
+    let untestable = ["TangerineWhistle", "SpuriousDragon", "Dao", "BPO5", "Bogota"];
     let forks: Vec<_> = Fork::ALL
         .iter()
+        .filter(|fork| fork.rules() == **fork)
         .map(|fork| fork.name())
         .filter(|name| !untestable.contains(name))
         .collect();

@@ -6,13 +6,13 @@ use serde_json::{Map, Value, json};
 use std::{collections::BTreeMap, sync::Arc};
 
 use crate::corpus::fixture::genesis::{Account, Genesis};
+pub use crate::eth::fork::CHAIN_ID;
 use crate::eth::{
+    blobs::Blobs,
     fork::{Fork, Network, Switch},
     header::SealedHeader,
 };
 
-/// The chain and network ID of every client, whatever its group file says.
-pub const CHAIN_ID: u64 = 1;
 /// The variable that asks a client for a shorter sync loop.
 pub const SYNC_LOOP_VARIABLE: &str = "HIVE_SYNC_LOOP_INTERVAL_MS";
 /// Where an inactive block fork is put: past every test's chain.
@@ -42,11 +42,11 @@ impl Setup {
     /// The `HIVE_*` variables.
     pub fn environment(&self) -> BTreeMap<String, String> {
         let network = self.genesis.network;
-        let mut numbers = fork_variables(network);
+        let mut numbers = fork_variables(&self.genesis);
         numbers.extend(
             [
-                ("CHAIN_ID", CHAIN_ID),
-                ("NETWORK_ID", CHAIN_ID),
+                ("CHAIN_ID", network.chain_id),
+                ("NETWORK_ID", network.chain_id),
                 ("FORK_DAO_VOTE", 1),
                 ("CHECK_LIVE_PORT", 8551),
                 ("EXPECT_DEEP_REORGS", 1),
@@ -61,6 +61,11 @@ impl Setup {
             .collect();
         variables.insert("HIVE_NODETYPE".into(), "full".into());
         variables.insert("HIVE_FORK".into(), network.to_string());
+        let accounts = self.genesis.config.zero_nonce_storage_accounts();
+        if !accounts.is_empty() {
+            let accounts: Vec<_> = accounts.iter().map(hex::encode_prefixed).collect();
+            variables.insert("HIVE_ZERO_NONCE_STORAGE_ACCOUNTS".into(), accounts.join(","));
+        }
         // nethermind would not sync at all with an interval of 0.
         if self.sync_loop_interval_ms != 0 {
             variables.insert(SYNC_LOOP_VARIABLE.into(), self.sync_loop_interval_ms.to_string());
@@ -75,7 +80,7 @@ impl Setup {
 
     /// A complete genesis file in geth's format.
     pub fn geth_genesis(&self) -> serde_json::Result<Vec<u8>> {
-        self.genesis_file(Some(geth_config(self.genesis.network)))
+        self.genesis_file(Some(geth_config(&self.genesis)))
     }
 
     fn genesis_file(&self, config: Option<Value>) -> serde_json::Result<Vec<u8>> {
@@ -90,20 +95,30 @@ impl Setup {
     }
 }
 
-/// A client refuses a DAO block that follows an active Tangerine Whistle.
-fn dao_block(network: Network) -> Option<u64> {
-    (!network.last.includes(Fork::TangerineWhistle)).then_some(DISTANT_BLOCK)
+/// Each fork that a client is told of, with its activation if it has one. A client refuses a DAO
+/// block that follows an active Tangerine Whistle.
+fn forks(network: Network) -> impl Iterator<Item = (Fork, Option<u64>)> {
+    let has_no_dao_block = network.last.includes(Fork::TangerineWhistle);
+    let told = Fork::ALL.iter().filter(move |&&fork| !(fork == Fork::Dao && has_no_dao_block));
+    told.map(move |&fork| (fork, network.activation(fork)))
+}
+
+/// A fork without an entry of its own in the table gets variables only if it changes something.
+fn blobs_for_hive(genesis: &Genesis, fork: Fork) -> Option<Blobs> {
+    let inherited = fork.lineage().nth(1).and_then(|earlier| genesis.config.blobs(earlier));
+    let blobs = genesis.config.blobs(fork);
+    blobs.filter(|_| fork.own_blobs().is_some() || blobs != inherited)
 }
 
 fn terminal_difficulty(network: Network) -> u64 {
     if network.is_pre_merge() { UNREACHABLE_DIFFICULTY } else { 0 }
 }
 
-fn fork_variables(network: Network) -> Vec<(String, u64)> {
+fn fork_variables(genesis: &Genesis) -> Vec<(String, u64)> {
+    let network = genesis.network;
     let mut variables = vec![("TERMINAL_TOTAL_DIFFICULTY".into(), terminal_difficulty(network))];
-    variables.extend(dao_block(network).map(|block| ("FORK_DAO_BLOCK".into(), block)));
-    for &fork in Fork::ALL {
-        match (fork.switch(), network.activation(fork)) {
+    for (fork, activation) in forks(network) {
+        match (fork.switch(), activation) {
             (Switch::Block { hive, .. }, at) => {
                 variables.push((format!("FORK_{hive}"), at.unwrap_or(DISTANT_BLOCK)))
             }
@@ -116,9 +131,9 @@ fn fork_variables(network: Network) -> Vec<(String, u64)> {
                 ]);
             }
             (Switch::Time, Some(at)) => {
-                let name = fork.name().to_uppercase();
+                let name = fork.client_name().to_uppercase();
                 variables.push((format!("{name}_TIMESTAMP"), at));
-                variables.extend(fork.own_blobs().iter().flat_map(|blobs| {
+                variables.extend(blobs_for_hive(genesis, fork).iter().flat_map(|blobs| {
                     [
                         ("TARGET", blobs.target),
                         ("MAX", blobs.max),
@@ -133,28 +148,30 @@ fn fork_variables(network: Network) -> Vec<(String, u64)> {
     variables
 }
 
-fn geth_config(network: Network) -> Value {
+fn geth_config(genesis: &Genesis) -> Value {
+    let network = genesis.network;
     let mut config = json!({
-        "chainId": CHAIN_ID,
+        "chainId": network.chain_id,
         "ethash": {},
         "daoForkSupport": true,
         "terminalTotalDifficulty": terminal_difficulty(network),
         "terminalTotalDifficultyPassed": true,
         "depositContractAddress": DEPOSIT_CONTRACT,
     });
-    if let Some(block) = dao_block(network) {
-        config["daoForkBlock"] = block.into();
+    let accounts = genesis.config.zero_nonce_storage_accounts();
+    if !accounts.is_empty() {
+        config["zeroNonceStorageAccounts"] = json!(accounts);
     }
     let mut blob_schedule = Map::new();
-    for &fork in Fork::ALL {
-        match (fork.switch(), network.activation(fork)) {
+    for (fork, activation) in forks(network) {
+        match (fork.switch(), activation) {
             (Switch::Block { geth, .. }, at) => {
                 geth.iter().for_each(|key| config[key] = at.unwrap_or(DISTANT_BLOCK).into());
             }
             (Switch::Time, Some(at)) => {
-                let name = fork.name().to_lowercase();
+                let name = fork.client_name().to_lowercase();
                 config[format!("{name}Time")] = at.into();
-                blob_schedule.extend(fork.blob_params().map(|blobs| {
+                blob_schedule.extend(genesis.config.blobs(fork).map(|blobs| {
                     (name, json!({"target": blobs.target, "max": blobs.max, "baseFeeUpdateFraction": blobs.update_fraction}))
                 }));
             }
@@ -226,6 +243,42 @@ mod tests {
             ],
         );
         assert_variables(&setup("BerlinToLondonAt5", 0), &[("FORK_LONDON", Some("5"))]);
+    }
+
+    #[test]
+    fn the_dao_fork_has_its_block() {
+        let expected = [("FORK_DAO_BLOCK", Some("5")), ("FORK_TANGERINE", Some("2000"))];
+        assert_variables(&setup("HomesteadToDaoAt5", 0), &expected);
+        assert_variables(&setup("HomesteadToEIP150At5", 0), &[("FORK_DAO_BLOCK", None)]);
+    }
+
+    #[test]
+    fn a_blob_scenario_takes_the_next_slot_and_the_fixtures_values() {
+        let name = "AmsterdamToBPODecreaseAtTime15k";
+        let expected = [("BPO3_TIMESTAMP", Some("15000")), ("BPO3_BLOB_TARGET", Some("9"))];
+        assert_variables(&setup(name, 0), &expected);
+
+        let account = format!("0x{}", "aB".repeat(20));
+        let config = json!({"chainid": "0x07", "zeroNonceStorageAccounts": [account], "blobSchedule": {
+            "AmsterdamBPODecrease": {"target": "0x05", "max": "0x08", "baseFeeUpdateFraction": "0x0100"},
+            "BPO2": {"target": "0x0a", "max": "0x0b"},
+        }});
+        let genesis = Genesis::new(name.parse().unwrap(), Header::default(), Default::default());
+        let genesis = Arc::new(genesis.with_config(serde_json::from_value(config).unwrap()));
+        let setup = Setup { genesis, ..setup(name, 0) };
+        assert_variables(
+            &setup,
+            &[
+                ("CHAIN_ID", Some("7")),
+                ("NETWORK_ID", Some("7")),
+                ("BPO2_BLOB_MAX", Some("11")),
+                ("BPO2_BLOB_BASE_FEE_UPDATE_FRACTION", Some("11684671")),
+                ("AMSTERDAM_BLOB_MAX", None),
+                ("BPO3_BLOB_TARGET", Some("5")),
+                ("BPO3_BLOB_BASE_FEE_UPDATE_FRACTION", Some("256")),
+                ("ZERO_NONCE_STORAGE_ACCOUNTS", Some(&account.to_lowercase())),
+            ],
+        );
     }
 
     #[test]

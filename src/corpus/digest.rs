@@ -16,7 +16,7 @@ pub fn digest<'a>(entries: impl Iterator<Item = &'a Entry>) -> Result<String> {
     for entry in entries {
         if let Some(found) = entry.found() {
             hash.update(&found.digest.to_be_bytes());
-            groups.entry(&found.outline.group).or_insert(entry);
+            groups.entry(found.outline.pre_hash()).or_insert(entry);
         }
     }
     // A group file that cannot be read is reported by its tests.

@@ -29,6 +29,8 @@ pub enum Reading {
     Pending,
     Found(Found),
     Broken(Arc<str>),
+    /// The fixture may be sound, but this WireX does not know the network of this name.
+    UnknownNetwork(Arc<str>),
 }
 
 /// Where a fixture is in its file, and how it sorts.

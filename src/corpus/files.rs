@@ -1,27 +1,47 @@
-//! The files of an input folder.
+//! The files of an input.
 
-use anyhow::Result;
-use std::{path::Path, sync::Arc};
+use std::{io::ErrorKind, path::Path, sync::Arc};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::corpus::fixture::GROUPS_FOLDER;
 
-/// Every `*.json` outside hidden and group folders.
-pub(super) fn fixture_files(root: &Path) -> impl Iterator<Item = Result<Arc<Path>>> {
-    let is_visible = |entry: &DirEntry| {
-        entry.depth() == 0
-            || !(entry.file_name().as_encoded_bytes().starts_with(b".")
-                || entry.file_name() == GROUPS_FOLDER)
+pub(super) fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+pub(super) fn is_json(path: &Path) -> bool {
+    has_extension(path, "json")
+}
+
+/// What a walk through an input comes upon.
+pub(super) enum Item {
+    Fixtures(Arc<Path>),
+    /// It may have led to a README, or to a folder of tests.
+    DanglingLink,
+}
+
+/// `root` if it is a file, or else every `*.json` outside hidden and group folders.
+pub(super) fn walk(root: &Path) -> impl Iterator<Item = Result<Item, walkdir::Error>> {
+    let is_visible = |path: &Path| {
+        let name = path.file_name().unwrap_or_default();
+        !(name.as_encoded_bytes().starts_with(b".") || name == GROUPS_FOLDER)
     };
-    let is_json = |entry: &DirEntry| {
-        !entry.file_type().is_dir()
-            && entry.path().extension().is_some_and(|it| it.eq_ignore_ascii_case("json"))
-    };
-    WalkDir::new(root)
-        .follow_links(true)
-        .sort_by_file_name()
-        .into_iter()
-        .filter_entry(is_visible)
-        .filter(move |entry| entry.as_ref().map_or(true, is_json))
-        .map(|entry| Ok(entry?.into_path().into()))
+    let is_wanted =
+        |entry: &DirEntry| !entry.path().is_dir() && (entry.depth() == 0 || is_json(entry.path()));
+    let entries = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
+    let entries = entries.filter_entry(move |entry| entry.depth() == 0 || is_visible(entry.path()));
+    entries.filter_map(move |entry| match entry {
+        Ok(entry) => is_wanted(&entry).then(|| Ok(Item::Fixtures(entry.into_path().into()))),
+        // A link to a folder above leads only to what the walk sees anyway.
+        Err(error) if error.loop_ancestor().is_some() => None,
+        Err(error) => match (error.path(), error.io_error().map(|it| it.kind())) {
+            (Some(path), _) if error.depth() > 0 && !is_visible(path) => None,
+            // Reading it makes an error that stands for its tests.
+            (Some(path), _) if is_json(path) => Some(Ok(Item::Fixtures(path.into()))),
+            (Some(path), Some(ErrorKind::NotFound)) if path.is_symlink() => {
+                Some(Ok(Item::DanglingLink))
+            }
+            _ => Some(Err(error)),
+        },
+    })
 }

@@ -3,19 +3,26 @@
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     path::{Path, PathBuf},
     sync::Arc,
 };
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{files::fixture_files, in_parallel, index, scan};
+use super::{
+    files::{self, Item},
+    in_parallel, index, scan,
+};
 use crate::corpus::{
     chain::PathRules,
     entry::{Entry, LeftOut, Reading, UNREADABLE},
     fixture::{Format, INDEX_PATH},
 };
-use crate::util::file::open;
+use crate::util::{
+    console::print_error,
+    file::open,
+    text::{one_line, shell_command},
+};
 
 /// The fixtures of the formats that run.
 #[derive(Debug, Default)]
@@ -48,14 +55,30 @@ impl Listing {
             .sort_by(|a, b| (a.file.as_os_str(), &a.id).cmp(&(b.file.as_os_str(), &b.id)));
         listing.entries.dedup_by(|a, b| a.id == b.id && a.file == b.file && a.found().is_none());
         if listing.entries.iter().any(|entry| entry.fork.is_empty()) {
-            listing.scan(rules)?;
+            listing.read_files(rules)?;
         }
+        listing.explain_other_grouped_format();
         for format in
             formats.iter().filter(|&&it| listing.entries.iter().all(|entry| entry.format != it))
         {
             listing.left_out.insert(format!("format {format}, which the input does not have"), 0);
         }
         Ok(listing)
+    }
+
+    /// A release splits its forks between the grouped formats, so one alone is half of the tests.
+    fn explain_other_grouped_format(&mut self) {
+        let (engine, rlp) = (Format::EngineX, Format::GroupedRlp);
+        for (runs, other, side) in [(engine, rlp, "before"), (rlp, engine, "after")] {
+            if self.entries.iter().any(|entry| entry.format == runs)
+                && let Some(count) = self.left_out.remove(&format!("format {other}"))
+            {
+                let both = format!("--format {engine} --format {rlp}");
+                let reason =
+                    format!("format {other}, the tests {side} the merge ({both} runs both)");
+                self.count_left_out(reason, count);
+            }
+        }
     }
 
     pub(super) fn may_run(&self, format: Format) -> bool {
@@ -86,8 +109,8 @@ impl Listing {
         let Some((root, indexed)) = &self.indexed else { return 0 };
         let indexed: HashSet<_> = indexed.iter().collect();
         let may_run = |file: &Path| scan::format_by_folder(file).is_none_or(|it| self.may_run(it));
-        let files = fixture_files(root).flatten();
-        files.filter(|file| !indexed.contains(file) && may_run(file)).count()
+        let is_unlisted = |item: &Item| matches!(item, Item::Fixtures(file) if !indexed.contains(file) && may_run(file));
+        files::walk(root).flatten().filter(is_unlisted).count()
     }
 
     pub(super) fn add(&mut self, entry: Entry) {
@@ -100,7 +123,13 @@ impl Listing {
     }
 
     fn add_unindexed(&mut self, root: &Path, rules: PathRules) -> Result<()> {
-        let files: Vec<_> = fixture_files(root).collect::<Result<_>>()?;
+        let mut files = Vec::new();
+        for item in files::walk(root) {
+            match item? {
+                Item::Fixtures(file) => files.push(file),
+                Item::DanglingLink => self.count_left_out("links that lead nowhere".into(), 1),
+            }
+        }
         ensure!(!files.is_empty(), "{} holds no fixture files (*.json)", root.display());
         let scanned: Vec<_> = in_parallel(|| {
             files.into_par_iter().map(|file| (scan_file(&file, rules, |_| None), file)).collect()
@@ -135,9 +164,8 @@ impl Listing {
         for (file, why) in unreadable {
             let format = scan::format_by_folder(&file);
             if format.is_none_or(|format| self.may_run(format)) {
-                let id =
-                    format!("{}{UNREADABLE}", file.strip_prefix(root).unwrap_or(&file).display())
-                        .into();
+                let name = file.strip_prefix(root).ok().filter(|_| *file != *root).unwrap_or(&file);
+                let id = format!("{}{UNREADABLE}", name.display()).into();
                 let reading = Reading::Broken(format!("{why:#}").into());
                 self.entries.push(Entry {
                     id,
@@ -153,6 +181,29 @@ impl Listing {
 
     /// Reads the files of all entries that only the index has described.
     pub fn scan(&mut self, rules: PathRules) -> Result<()> {
+        self.read_files(rules)?;
+        self.warn_of_unknown_networks();
+        Ok(())
+    }
+
+    /// Their tests are errors. What to do about it is said here, once for them all.
+    fn warn_of_unknown_networks(&self) {
+        let unknown = self.entries.iter().filter_map(|entry| match &entry.reading {
+            Reading::UnknownNetwork(name) => Some(&**name),
+            _ => None,
+        });
+        let names = Vec::from_iter(unknown.collect::<BTreeSet<_>>());
+        if !names.is_empty() {
+            let filter = shell_command(&["-m", &format!("not ({})", names.join(" or "))]);
+            print_error(&one_line(&format!(
+                "warning: this WireX is too old for the tests of {}, which will be errors. Update \
+                 WireX, or leave them out with {filter}",
+                names.join(", ")
+            )));
+        }
+    }
+
+    fn read_files(&mut self, rules: PathRules) -> Result<()> {
         let mut entries = std::mem::take(&mut self.entries);
         let is_unlisted = |member: &scan::Member| {
             let format = member.format_name.as_deref().and_then(Format::named);

@@ -10,6 +10,7 @@ pub mod input;
 mod listing;
 pub mod load;
 pub mod scan;
+mod skip;
 mod stream;
 
 use anyhow::Result;

@@ -13,6 +13,7 @@ use crate::corpus::{
         outline::{Marks, Skeleton},
     },
 };
+use crate::eth::fork::Network;
 
 /// One member of a fixture file.
 pub struct Member {
@@ -52,6 +53,10 @@ pub fn scan(
             .or(marks.format_name())
             .or(by_folder.map(Format::name));
         let reading = format_name.and_then(Format::named).map_or(Reading::Pending, |format| {
+            if let Some(name) = marks.network.as_deref().filter(|it| it.parse::<Network>().is_err())
+            {
+                return Reading::UnknownNetwork(name.into());
+            }
             match value
                 .parsed
                 .map_err(anyhow::Error::from)

@@ -26,6 +26,8 @@ use crate::eth::{
 
 const MAX_CHAIN_BYTES: usize = 32 << 20;
 const MAX_EXTRA_DATA_BYTES: usize = 32;
+const DAO_BLOCKS: u64 = 10;
+const DAO_EXTRA_DATA: &[u8] = b"dao-hard-fork";
 const MAX_UNCLES: usize = 2;
 const MAX_UNCLE_DEPTH: u64 = 6;
 
@@ -143,20 +145,31 @@ impl<'a> Builder<'a> {
         let coinbase = spec.coinbase.as_ref().map(|name| self.accounts.address(name));
         Ok(Draft {
             fork,
+            chain_id: self.tree.genesis.network.chain_id,
+            blobs: self.tree.genesis.config.blobs(fork),
             parent: &parent.header,
             ancestors: self.tree.visible_hashes(parent),
             number,
             timestamp,
             gas_limit: gas_limit(spec, &parent.header, fork)?,
             coinbase: coinbase.unwrap_or(Ok(MINER))?,
-            extra_data: self.extra_data(spec)?,
+            extra_data: self.extra_data(spec, fork, number)?,
             prev_randao: spec.prev_randao.0.into(),
             beacon_root: spec.beacon_root.0.into(),
             body: self.body(spec, parent, fork)?,
         })
     }
 
-    fn extra_data(&self, spec: &BlockSpec) -> Result<Bytes, Mistake> {
+    fn extra_data(&self, spec: &BlockSpec, fork: Fork, number: u64) -> Result<Bytes, Mistake> {
+        if fork == Fork::Dao && number < self.tree.genesis.network.transition_at + DAO_BLOCKS {
+            if let Some(given) = &spec.extra_data {
+                let message = format!(
+                    "the first {DAO_BLOCKS} DAO blocks have fixed extra data; put other data under `invalid`"
+                );
+                return Err(Mistake::at(given, message));
+            }
+            return Ok(Bytes::from_static(DAO_EXTRA_DATA));
+        }
         let Some(given) = &spec.extra_data else {
             // A reused client would not fetch a block that it has from another test.
             let salt = keccak256(format!("{}/{}", self.scenario.name(), self.tree.nodes.len()));
@@ -171,7 +184,8 @@ impl<'a> Builder<'a> {
     }
 
     fn body(&mut self, spec: &BlockSpec, parent: &Tip, fork: Fork) -> Result<Body, Mistake> {
-        let mut sender = Sender::new(&mut self.accounts, &parent.state, fork);
+        let chain_id = self.tree.genesis.network.chain_id;
+        let mut sender = Sender::new(&mut self.accounts, &parent.state, fork, chain_id);
         let transactions = spec.transactions.iter().map(|spec| sender.sign(spec));
         let transactions = transactions.collect::<Result<_, _>>()?;
         let has_withdrawals = fork.has(Feature::Withdrawals);

@@ -2,7 +2,7 @@
 
 use alloy_primitives::{Address, B256, Bytes, U256, keccak256};
 use alloy_trie::root::{ordered_trie_root, ordered_trie_root_encoded};
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
@@ -13,6 +13,7 @@ use super::{
 };
 use crate::corpus::fixture::{engine::Withdrawal, genesis::Alloc};
 use crate::eth::{
+    blobs::Blobs,
     block::{Block, encode_body},
     fork::{Feature, Fork},
     header::{Header, Quantity, SealedHeader, requests_hash},
@@ -58,6 +59,9 @@ impl Body {
 /// A block before execution.
 pub struct Draft<'a> {
     pub fork: Fork,
+    pub chain_id: u64,
+    /// The blob parameters in force.
+    pub blobs: Option<Blobs>,
     pub parent: &'a Header,
     /// What `BLOCKHASH` can see, by number.
     pub ancestors: BTreeMap<u64, B256>,
@@ -95,11 +99,25 @@ pub fn seal(header: &Header) -> SealedHeader {
     SealedHeader { header: header.clone(), hash: keccak256(header.encode()) }
 }
 
+/// The excess blob gas of a block whose blob parameters the transition tool does not know.
+struct Excess {
+    declared: Quantity,
+    /// What gives the same price under the tool's parameters. Execution sees only the price.
+    for_tool: Quantity,
+}
+
 impl Draft<'_> {
     /// Runs the block on `state`, and returns it with the state after it.
     pub fn execute(self, state: &Alloc, tool: &Tool) -> Result<(Built, Alloc)> {
         let txs = self.body.transactions.iter().map(|transaction| &transaction.json).collect();
-        let output = tool.run(self.fork, &Input { alloc: state, env: self.environment(), txs })?;
+        let mut env = self.environment();
+        let own_excess = self.own_excess_blob_gas()?;
+        if let Some(excess) = &own_excess {
+            env["currentExcessBlobGas"] = json!(excess.for_tool);
+            env["parentExcessBlobGas"].take();
+            env["parentBlobGasUsed"].take();
+        }
+        let output = tool.run(self.fork, self.chain_id, &Input { alloc: state, env, txs })?;
         let result = output.result;
         ensure!(
             result.tx_root == self.body.transactions_root(),
@@ -127,13 +145,39 @@ impl Draft<'_> {
             base_fee_per_gas: result.current_base_fee.filter(|_| has(Feature::BaseFee)),
             withdrawals_root: self.body.withdrawals.as_deref().map(ordered_trie_root),
             blob_gas_used: result.blob_gas_used.filter(|_| has(Feature::BlobGas)),
-            excess_blob_gas: result.current_excess_blob_gas.filter(|_| has(Feature::BlobGas)),
+            excess_blob_gas: own_excess
+                .map(|excess| excess.declared)
+                .or(result.current_excess_blob_gas.filter(|_| has(Feature::BlobGas))),
             parent_beacon_block_root: has(Feature::BeaconRoot).then_some(self.beacon_root),
             requests_hash: requests.as_deref().map(requests_hash),
             block_access_list_hash: bal.as_ref().map(keccak256),
             slot_number: has(Feature::SlotNumber).then(|| self.slot()),
         };
         Ok((Built { fork: self.fork, header, body: self.body, requests, bal }, output.alloc))
+    }
+
+    /// `None` if the tool has the right blob parameters, and so works the excess out itself.
+    fn own_excess_blob_gas(&self) -> Result<Option<Excess>> {
+        let pair = self.blobs.zip(self.fork.rules().blob_params());
+        let Some((ours, tools)) = pair.filter(|(ours, tools)| ours != tools) else {
+            return Ok(None);
+        };
+        let transactions = self.body.transactions.iter();
+        let count: usize = transactions.map(|signed| signed.unsigned.blob_hashes.len()).sum();
+        let max = ours.max.min(tools.max);
+        ensure!(count as u64 <= max, "the block has {count} blobs; keep to {max}");
+        let parent = self.parent;
+        let [excess, used] =
+            [parent.excess_blob_gas, parent.blob_gas_used].map(|it| it.unwrap_or_default().0);
+        let base_fee = parent.base_fee_per_gas.filter(|_| self.fork.includes(Fork::Osaka));
+        let work_out = || {
+            let declared = ours.next_excess(excess, used, base_fee.map(|fee| fee.0))?;
+            let for_tool = tools.excess_at(ours.price(declared)?)?;
+            Some(Excess { declared: Quantity(declared), for_tool: Quantity(for_tool) })
+        };
+        work_out().map(Some).context(
+            "the transition tool cannot be given so high a price for blobs; lower `excess_blob_gas`",
+        )
     }
 
     fn slot(&self) -> Quantity {

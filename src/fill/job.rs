@@ -82,7 +82,8 @@ impl Job<'_> {
                 "filling-transition-tool": tool.version,
                 "description": description.unwrap_or(&self.scenario.title.value).trim(),
             });
-            let group = (format != Format::PlainRlp)
+            let group = format
+                .is_grouped()
                 .then(|| (render::group_hash(&tree.genesis), render::group(&tree.genesis)));
             let stem = self.source.stem.clone();
             Ok(Test { id, format, network: self.network, stem, hash, fixture, group })

@@ -10,9 +10,9 @@ use super::{
     scenario::Invalid,
     tree::{Node, Tree},
 };
-use crate::client::setup::CHAIN_ID;
 use crate::corpus::fixture::{
     Format,
+    config::Config,
     engine::ExecutionPayload,
     genesis::{Alloc, Genesis},
 };
@@ -24,15 +24,19 @@ use crate::eth::{
 /// Whether a format can hold the blocks of a network.
 pub fn holds(format: Format, network: Network) -> bool {
     match format {
-        Format::EngineX => !network.is_pre_merge(),
+        Format::EngineX | Format::PlainEngine => !network.is_pre_merge(),
         Format::GroupedRlp => network.is_pre_merge(),
         Format::PlainRlp => true,
     }
 }
 
-/// Equal for equal networks and genesis blocks. No network has both grouped formats.
+/// Equal for equal networks, configurations and genesis blocks. No network has both grouped formats.
 pub fn group_hash(genesis: &Genesis) -> B64 {
-    B64::from_slice(&Sha256::digest(format!("{}{}", genesis.network, genesis.block.hash))[..8])
+    let mut text = format!("{}{}", genesis.network, genesis.block.hash);
+    if genesis.config != Config::default() {
+        text += &config(genesis).to_string();
+    }
+    B64::from_slice(&Sha256::digest(text)[..8])
 }
 
 /// A group file, without the tests that share it.
@@ -40,7 +44,7 @@ pub fn group(genesis: &Genesis) -> Value {
     json!({
         "groupHash": group_hash(genesis),
         "network": genesis.network.to_string(),
-        "chainId": Quantity::from(CHAIN_ID),
+        "chainId": Quantity::from(genesis.network.chain_id),
         "genesis": genesis.sealed_header(),
         "pre": genesis.alloc,
         "preAccountCount": genesis.alloc.len(),
@@ -52,17 +56,18 @@ pub fn fixture(format: Format, tree: &Tree, targets: &[Built]) -> Result<Value> 
     let (genesis, post) = (&tree.genesis, &*tree.last_valid.state);
     let mut fixture = json!({
         "network": genesis.network.to_string(),
-        "config": config(genesis.network),
+        "config": config(genesis),
         "lastblockhash": tree.last_valid.hash,
     });
-    if format == Format::PlainRlp {
+    if !format.is_grouped() {
+        fixture["genesisBlockHeader"] = json!(genesis.sealed_header());
         fixture["pre"] = json!(genesis.alloc);
         fixture["postState"] = json!(post);
     } else {
         fixture["preHash"] = json!(group_hash(genesis));
         fixture["postStateDiff"] = state_diff(&genesis.alloc, post);
     }
-    if format == Format::EngineX {
+    if format.has_payloads() {
         let payloads = tree.nodes.iter().map(|node| payload_entry(&node.block, node.invalid));
         fixture["engineNewPayloads"] = payloads.collect();
         if !targets.is_empty() {
@@ -83,10 +88,12 @@ pub fn fixture_hash(fixture: &mut Value) -> B256 {
     B256::from_slice(&Sha256::digest(fixture.to_string()))
 }
 
-fn config(network: Network) -> Value {
-    let mut config = json!({"network": network.to_string(), "chainid": Quantity::from(CHAIN_ID)});
+fn config(genesis: &Genesis) -> Value {
+    let network = genesis.network;
+    let mut config =
+        json!({"network": network.to_string(), "chainid": Quantity::from(network.chain_id)});
     for fork in network.last.lineage() {
-        if let Some(blobs) = fork.blob_params() {
+        if let Some(blobs) = genesis.config.blobs(fork) {
             config["blobSchedule"][fork.name()] = json!({
                 "target": Quantity::from(blobs.target),
                 "max": Quantity::from(blobs.max),

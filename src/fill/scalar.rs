@@ -89,6 +89,9 @@ impl From<String> for Name {
     }
 }
 
+/// The one network with the DAO fork.
+pub const DAO_NETWORK: &str = "HomesteadToDaoAt5";
+
 /// A fork or a transition.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(try_from = "String")]
@@ -98,11 +101,17 @@ impl TryFrom<String> for ForkName {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        text.trim().parse().map(ForkName).map_err(|_| {
-            let known: Vec<_> = Fork::ALL.iter().map(|fork| fork.name()).collect();
+        // Transition tools know the DAO fork only at block 5, and no merge by difficulty.
+        let can_be_filled = |network: &Network| {
+            !network.merges_by_difficulty()
+                && (network.last != Fork::Dao || network.to_string() == DAO_NETWORK)
+        };
+        text.trim().parse().ok().filter(can_be_filled).map(ForkName).ok_or_else(|| {
+            let known: Vec<_> =
+                Fork::ALL.iter().filter(|&&it| it != Fork::Dao).map(|fork| fork.name()).collect();
             format!(
                 "unknown fork `{text:.80}`; use one of {}, or a transition like \
-                 CancunToPragueAtTime15k or BerlinToLondonAt5",
+                 CancunToPragueAtTime15k, BerlinToLondonAt5 or {DAO_NETWORK}",
                 known.join(", ")
             )
         })

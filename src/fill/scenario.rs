@@ -46,6 +46,17 @@ pub struct GenesisSpec {
     pub gas_limit: Option<Spanned<Small>>,
     pub base_fee: Option<Small>,
     pub excess_blob_gas: Option<Spanned<Small>>,
+    pub chain_id: Option<Spanned<Small>>,
+    #[serde(default, with = "unique_keys")]
+    pub blob_schedule: BTreeMap<Name, Spanned<BlobsSpec>>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct BlobsSpec {
+    pub target: Small,
+    pub max: Small,
+    pub update_fraction: Option<Small>,
 }
 
 #[derive(Debug, Default, Deserialize)]

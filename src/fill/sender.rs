@@ -11,7 +11,6 @@ use super::{
     scenario::{AuthorizationSpec, TransactionSpec},
     transaction::{Access, Authorization, Signed, Transaction, TransactionType},
 };
-use crate::client::setup::CHAIN_ID;
 use crate::corpus::fixture::genesis::Alloc;
 use crate::eth::fork::{Feature, Fork};
 
@@ -25,12 +24,13 @@ pub struct Sender<'a> {
     accounts: &'a mut Accounts,
     state: &'a Alloc,
     fork: Fork,
+    chain_id: u64,
     nonces: HashMap<Address, u64>,
 }
 
 impl<'a> Sender<'a> {
-    pub fn new(accounts: &'a mut Accounts, state: &'a Alloc, fork: Fork) -> Self {
-        Sender { accounts, state, fork, nonces: HashMap::new() }
+    pub fn new(accounts: &'a mut Accounts, state: &'a Alloc, fork: Fork, chain_id: u64) -> Self {
+        Sender { accounts, state, fork, chain_id, nonces: HashMap::new() }
     }
 
     pub fn sign(&mut self, place: &Spanned<TransactionSpec>) -> Result<Signed, Mistake> {
@@ -56,7 +56,7 @@ impl<'a> Sender<'a> {
         let transaction = Transaction {
             kind,
             sender,
-            chain_id: self.fork.has(Feature::ReplayProtection).then_some(CHAIN_ID),
+            chain_id: self.fork.has(Feature::ReplayProtection).then_some(self.chain_id),
             nonce,
             priority_fee: spec.priority_fee.map_or(U256::ONE, |fee| fee.0),
             max_fee: spec.gas_price.or(spec.max_fee).map_or(default_fee, |fee| fee.0),
@@ -122,7 +122,12 @@ impl<'a> Sender<'a> {
         let nonce = spec.nonce.map_or(*next, |nonce| nonce.0);
         // Clients pass over an authorization with any other nonce.
         *next = next.saturating_add(u64::from(nonce == *next));
-        Ok(Authorization::new(&signer, self.accounts.address(&spec.delegate)?, nonce))
+        Ok(Authorization::new(
+            &signer,
+            self.chain_id,
+            self.accounts.address(&spec.delegate)?,
+            nonce,
+        ))
     }
 
     fn next_nonce(&mut self, address: Address) -> &mut u64 {

@@ -12,9 +12,8 @@ use std::{
 
 use super::{
     process::{self, Limits},
-    scalar::ETHER,
+    scalar::{DAO_NETWORK, ETHER},
 };
-use crate::client::setup::CHAIN_ID;
 use crate::corpus::fixture::genesis::Alloc;
 use crate::eth::{
     fork::{Feature, Fork},
@@ -91,11 +90,11 @@ impl Tool {
     }
 
     /// Executes one block. A transaction that the tool leaves out is a [`Rejection`] error.
-    pub fn run(&self, fork: Fork, input: &Input) -> Result<Output> {
+    pub fn run(&self, fork: Fork, chain_id: u64, input: &Input) -> Result<Output> {
         let mut command = Command::new(&self.program);
         command.arg("t8n").args(STREAMS).args([
             format!("--state.fork={}", tool_name(fork)),
-            format!("--state.chainid={CHAIN_ID}"),
+            format!("--state.chainid={chain_id}"),
             format!("--state.reward={}", block_reward(fork).map_or(-1, i128::from)),
         ]);
         let failed = || format!("the transition tool `{}` failed", self.program.display());
@@ -121,12 +120,13 @@ impl Tool {
     }
 }
 
-/// Tools know two forks only by their EIPs.
+/// Tools know two forks only by their EIPs, one only by its transition, and no blob scenario.
 fn tool_name(fork: Fork) -> &'static str {
     match fork {
         Fork::TangerineWhistle => "EIP150",
         Fork::SpuriousDragon => "EIP158",
-        fork => fork.name(),
+        Fork::Dao => DAO_NETWORK,
+        fork => fork.rules().name(),
     }
 }
 

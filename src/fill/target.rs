@@ -51,8 +51,11 @@ fn draft<'a>(tree: &Tree, leaf: &'a Tip, test_id: &str) -> Option<Draft<'a>> {
     plus(header.slot_number.unwrap_or_default(), U256::ONE)?;
     plus(excess_blob_gas, header.blob_gas_used.unwrap_or_default().0)?;
     let fork = tree.genesis.network.fork_at(number, timestamp);
-    (excess_blob_gas.saturated() <= max_excess_blob_gas(fork)).then(|| Draft {
+    let blobs = tree.genesis.config.blobs(fork);
+    (excess_blob_gas.saturated() <= max_excess_blob_gas(blobs)).then(|| Draft {
         fork,
+        chain_id: tree.genesis.network.chain_id,
+        blobs,
         parent: header,
         ancestors: tree.visible_hashes(leaf),
         number,

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::signer::Signer;
-use crate::client::setup::CHAIN_ID;
 use crate::eth::rlp;
 
 /// The EIP-2718 types, in the order of their type bytes.
@@ -83,11 +82,11 @@ pub struct Authorization {
 }
 
 impl Authorization {
-    pub fn new(signer: &Signer, address: Address, nonce: u64) -> Authorization {
+    pub fn new(signer: &Signer, chain_id: u64, address: Address, nonce: u64) -> Authorization {
         const MAGIC: u8 = 5;
-        let fields = rlp::list(&[encode(CHAIN_ID), encode(address), encode(nonce)]);
+        let fields = rlp::list(&[encode(chain_id), encode(address), encode(nonce)]);
         let Signature { odd, r, s } = Signature::new(&[&[MAGIC], &*fields].concat(), &signer.key);
-        let (chain_id, nonce) = (U256::from(CHAIN_ID), U256::from(nonce));
+        let (chain_id, nonce) = (U256::from(chain_id), U256::from(nonce));
         Authorization { chain_id, address, nonce, y_parity: U256::from(odd), r, s }
     }
 }

@@ -12,6 +12,7 @@ use super::{
     plan::{Test, queue::Taken},
 };
 use crate::corpus::fixture::Info;
+use crate::eth::fork::UnknownNetwork;
 use crate::sync::{trace::Trace, verdict::failure::Cause};
 use crate::util::text::one_line;
 
@@ -53,6 +54,10 @@ impl Worker {
             Ok(case) => case,
             Err(why) => {
                 self.run.emit(Event::Started { test, info: &Info::default() }).await?;
+                if let Some(unknown) = why.downcast_ref::<UnknownNetwork>() {
+                    let reason = Cause::UnknownNetwork.to_string();
+                    return Ok(TestResult::new(test, Outcome::Error, reason, unknown.to_string()));
+                }
                 return Ok(self.error(test, Cause::BrokenFixture, &one_line(&format!("{why:#}"))));
             }
         };

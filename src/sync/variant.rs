@@ -5,7 +5,7 @@ use std::fmt;
 
 use super::options::{Bals, Options};
 use crate::client::profile::Profile;
-use crate::corpus::{entry::Entry, fixture::Format};
+use crate::corpus::entry::Entry;
 
 /// How requests for block access lists are answered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -29,7 +29,7 @@ impl Variant {
         let bals: &[_] = match options.wirex_bals {
             _ if !entry.network().is_some_and(|network| network.has_bals()) => &[None],
             // RLP fixtures hold no encoded lists to serve.
-            _ if entry.format != Format::EngineX => &[Some(BalMode::Withheld)],
+            _ if !entry.format.has_payloads() => &[Some(BalMode::Withheld)],
             Bals::Serve => &[Some(BalMode::Served)],
             Bals::Both if !client.fetches_only_finalized_bals => {
                 &[Some(BalMode::Withheld), Some(BalMode::Served)]

@@ -5,19 +5,25 @@ use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{HashMap, HashSet},
-    fmt,
     sync::Arc,
 };
 
 use crate::corpus::fixture::{Fixture, TestBlock};
+pub use crate::corpus::skip::Skip;
 use crate::eth::block::Block;
 
 /// A client discards such a body instead of judging its block.
-const UNDECODABLE_BODY: [&str; 3] = [
+const UNDECODABLE_BODY: [&str; 6] = [
     "BlockException.RLP_STRUCTURES_ENCODING",
     "TransactionException.TYPE_3_TX_CONTRACT_CREATION",
     "TransactionException.TYPE_4_TX_CONTRACT_CREATION",
+    // What older fixtures call the first.
+    "INPUT_UNMARSHAL_ERROR",
+    "INPUT_UNMARSHAL_ADDRESS_ERROR",
+    "RLP_ExpectedAsList",
 ];
+/// Only a check of the proof of work finds this, and clients are started without it.
+const WRONG_SEAL: [&str; 1] = ["InvalidBlockNonce"];
 /// A client may reject such a block before it asks for any body.
 const JUDGEABLE_FROM_HEADERS: [&str; 1] = ["BlockException.INCORRECT_EXCESS_BLOB_GAS"];
 /// The most blocks on all paths of a fixture together. Branches share their ancestors, so
@@ -137,15 +143,12 @@ impl ChainPath {
         if self.announce == Announce::Payload && self.blocks.len() < rules.min_blocks {
             return Ok(Some(Skip::TooShort { blocks: self.blocks.len(), min: rules.min_blocks }));
         }
-        let mut misfits = self
-            .blocks
-            .iter()
-            .filter(|block| !(block.header_matches_hash && block.body_matches_header));
+        if let Some(block) = self.blocks.iter().find(|block| block.may_raise(&WRONG_SEAL)) {
+            return Ok(Some(Skip::WrongSeal(block.wire.number)));
+        }
+        let mut misfits = self.blocks.iter().filter(|block| misfit(block).is_some());
         match (misfits.clone().find(|block| block.is_invalid()), misfits.next()) {
-            (Some(block), _) if block.header_matches_hash => {
-                Ok(Some(Skip::ForeignBody(block.wire.number)))
-            }
-            (Some(block), _) => Ok(Some(Skip::HeaderNotRebuilt(block.wire.number))),
+            (Some(block), _) => Ok(misfit(block)),
             (None, Some(block)) if block.header_matches_hash => {
                 bail!("the body of the valid block {} does not match its header", block.wire.id())
             }
@@ -155,85 +158,62 @@ impl ChainPath {
                     block.wire.id()
                 )
             }
-            (None, None) => Ok(None),
+            (None, None) => Ok(self.wrong_number().map(Skip::WrongNumber)),
         }
+    }
+
+    /// The first number on an invalid chain that does not follow its parent's.
+    fn wrong_number(&self) -> Option<u64> {
+        let Expect::Reject { first_invalid } = self.expect else { return None };
+        let numbers = self.blocks.iter().map(|block| block.wire.number).zip(1..);
+        numbers.skip(first_invalid).find(|(number, place)| number != place).map(|(it, _)| it)
     }
 }
 
-/// Why a path does not run. Numbers are block numbers.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Skip {
-    UndecodableBody(u64),
-    TooShort {
-        blocks: usize,
-        min: usize,
-    },
-    HeaderNotRebuilt(u64),
-    ForeignBody(u64),
-    /// A chain that ends in this block, in a fixture whose sync targets are all on others.
-    NoTarget(u64),
-    UnusableRlp(String),
-    NoBlocks,
-}
-
-impl Skip {
-    /// The reason of a one-block path, which `--wirex-announce hash` would run.
-    pub const ONE_BLOCK: &str = "one-block path";
-
-    /// A short reason, to count skips by.
-    pub fn reason(&self) -> &'static str {
-        match self {
-            Skip::UndecodableBody(_) => "undecodable body",
-            Skip::TooShort { blocks: 1, .. } => Skip::ONE_BLOCK,
-            Skip::TooShort { .. } => "path below --wirex-min-blocks",
-            Skip::HeaderNotRebuilt(_) => "header cannot be rebuilt",
-            Skip::ForeignBody(_) => "body does not match its header",
-            Skip::NoTarget(_) => "chain without a sync target",
-            Skip::UnusableRlp(_) => "RLP that is no block of a chain",
-            Skip::NoBlocks => "no blocks",
-        }
+/// Why the block's parts do not make the block that the fixture means, if they do not.
+fn misfit(block: &TestBlock) -> Option<Skip> {
+    match (block.header_matches_hash, block.body_matches_header) {
+        (false, _) => Some(Skip::HeaderNotRebuilt(block.wire.number)),
+        (_, false) => Some(Skip::ForeignBody(block.wire.number)),
+        _ => None,
     }
 }
 
-impl fmt::Display for Skip {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: ", self.reason())?;
-        match self {
-            Skip::UndecodableBody(number) => {
-                write!(f, "a client discards the body of block {number} without a verdict")
-            }
-            Skip::TooShort { blocks, min } => write!(
-                f,
-                "the path has {blocks} of the {min} blocks that --wirex-min-blocks asks for"
-            ),
-            Skip::HeaderNotRebuilt(number) => {
-                write!(f, "the payload of block {number} has lost a modified commitment")
-            }
-            Skip::ForeignBody(number) => {
-                write!(f, "a client blames the peer for the body of block {number}")
-            }
-            Skip::NoTarget(number) => write!(f, "the fixture has none above block {number}"),
-            Skip::UnusableRlp(why) => f.write_str(why),
-            Skip::NoBlocks => f.write_str("there is nothing to sync"),
+/// One block for each hash, and the reasons for leaving out the others. A fixture may give a header
+/// twice, first spoilt and then whole, but a peer has only one answer for a hash.
+fn distinct(blocks: &[Arc<TestBlock>]) -> Result<(Vec<&Arc<TestBlock>>, Vec<Skip>)> {
+    let is_refused = |block: &TestBlock| block.is_invalid() || block.error_code.is_some();
+    let faults = |block: &TestBlock| (misfit(block).is_some(), is_refused(block));
+    let (mut kept, mut skips) = (Vec::new(), Vec::new());
+    let mut places = HashMap::new();
+    for mut block in blocks {
+        let place = *places.entry(block.wire.hash).or_insert(kept.len());
+        let Some(best) = kept.get_mut(place) else {
+            kept.push(block);
+            continue;
+        };
+        if faults(block) < faults(best) {
+            std::mem::swap(&mut block, best);
+        }
+        match misfit(block) {
+            Some(skip) if is_refused(block) => skips.push(skip),
+            Some(_) => bail!("two payloads that differ have the block hash {}", block.wire.hash),
+            None if faults(block) != faults(best) => skips.push(Skip::Twin(block.wire.number)),
+            None => {}
         }
     }
+    Ok((kept, skips))
 }
 
 /// Every target of a fixture, in order, as a path or as the reason for skipping it.
 pub fn paths(fixture: &Fixture, rules: PathRules) -> Result<Vec<Result<ChainPath, Skip>>> {
-    let mut by_hash = HashMap::new();
-    for block in &fixture.blocks {
-        ensure!(
-            by_hash.insert(block.wire.hash, block).is_none(),
-            "two payloads have the block hash {}",
-            block.wire.hash
-        );
-    }
+    let (blocks, twins) = distinct(&fixture.blocks)?;
+    let by_hash = blocks.iter().map(|&block| (block.wire.hash, block)).collect();
     check_links(fixture, &by_hash)?;
     let has_targets = !fixture.targets.is_empty();
     let all = fixture.blocks.iter().chain(&fixture.targets);
     let parents: HashSet<B256> = all.map(|block| block.wire.parent).collect();
-    let leaves = fixture.blocks.iter().filter(|block| !parents.contains(&block.wire.hash));
+    let leaves = blocks.iter().copied().filter(|block| !parents.contains(&block.wire.hash));
 
     let mut paths = Vec::new();
     let mut total = 0;
@@ -251,7 +231,7 @@ pub fn paths(fixture: &Fixture, rules: PathRules) -> Result<Vec<Result<ChainPath
         paths.push(path.skip(rules)?.map_or(Ok(path), Err));
     }
     paths.extend(leaves.filter(|_| has_targets).map(|leaf| Err(Skip::NoTarget(leaf.wire.number))));
-    paths.extend(fixture.unusable.iter().map(|why| Err(Skip::UnusableRlp(why.clone()))));
+    paths.extend(twins.into_iter().chain(fixture.unusable.iter().cloned()).map(Err));
     if paths.is_empty() {
         paths.push(Err(Skip::NoBlocks));
     }

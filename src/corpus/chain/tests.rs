@@ -97,9 +97,36 @@ fn a_foreign_body_skips_an_invalid_block_and_breaks_a_valid_one() {
 }
 
 #[test]
+fn of_two_blocks_with_one_hash_the_whole_one_runs() {
+    let foreign = TestBlock { body_matches_header: false, ..block(1, 1, 'i') };
+    for (twin, skip) in [
+        (foreign, Some(Skip::ForeignBody(1))),
+        (block(1, 1, 't'), Some(Skip::HeaderNotRebuilt(1))),
+        (block(1, 1, 'i'), Some(Skip::Twin(1))),
+        (block(1, 1, 'v'), None),
+    ] {
+        for place in [0, 2] {
+            let mut fixture = fixture(1, "vv");
+            fixture.blocks.insert(place, Arc::new(twin.clone()));
+            let mut paths = paths(&fixture, DEFAULT_RULES).unwrap().into_iter();
+            assert_eq!(paths.next().unwrap().unwrap().expect, Expect::Import);
+            assert_eq!(paths.next().map(Result::unwrap_err), skip);
+        }
+    }
+}
+
+#[test]
+fn an_invalid_block_with_a_wrong_number_is_skipped() {
+    let mut fixture = fixture(1, "viS");
+    Arc::make_mut(&mut Arc::make_mut(&mut fixture.blocks[1]).wire).number = 3;
+    let skip = paths(&fixture, DEFAULT_RULES).unwrap().remove(0).unwrap_err();
+    assert_eq!(skip, Skip::WrongNumber(3));
+}
+
+#[test]
 fn broken_links_are_errors() {
     let mut twins = fixture(1, "vS");
-    twins.blocks.push(Arc::new(block(1, 1, 'i')));
+    twins.blocks.push(Arc::new(TestBlock { header_matches_hash: false, ..block(1, 1, 'v') }));
     assert!(error(&twins).contains("two payloads"));
 
     let mut orphan = fixture(1, "vvS");

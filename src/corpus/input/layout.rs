@@ -12,13 +12,8 @@ use crate::corpus::fixture::{Format, GROUPS_FOLDER, META_FOLDER};
 
 const MAX_DEPTH: usize = 64;
 /// The folders of a release that WireX never reads.
-const OTHER_FOLDERS: [&str; 5] = [
-    "blockchain_tests_engine",
-    "blockchain_tests_sync",
-    "eof_tests",
-    "state_tests",
-    "transaction_tests",
-];
+const OTHER_FOLDERS: [&str; 4] =
+    ["blockchain_tests_sync", "eof_tests", "state_tests", "transaction_tests"];
 pub const GROUPED: [Format; 2] = [Format::EngineX, Format::GroupedRlp];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

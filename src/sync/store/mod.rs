@@ -6,7 +6,6 @@ use std::{
     sync::Arc,
 };
 
-use crate::client::setup::CHAIN_ID;
 use crate::corpus::chain::{ChainPath, Needed};
 use crate::eth::{
     block::Block,
@@ -148,7 +147,7 @@ impl Store {
         let head = self.current.0.last().unwrap_or(&self.genesis);
         Status {
             version,
-            network_id: CHAIN_ID,
+            network_id: self.network.chain_id,
             genesis: self.genesis.hash,
             fork_id: ForkId::at(self.network, &self.genesis, head),
             head: head.hash,
@@ -166,12 +165,12 @@ impl Store {
         let far_ahead = Block { number: u64::MAX, timestamp: u64::MAX, ..Block::default() };
         let fork_ids = [&self.genesis, &far_ahead]
             .map(|head| ForkId::at(self.network, &self.genesis, head).checksum);
-        let checksum = theirs.fork_id.checksum;
+        let (checksum, network_id) = (theirs.fork_id.checksum, self.network.chain_id);
         [
             (theirs.version != version)
                 .then(|| format!("version {}, expected {version}", theirs.version)),
-            (theirs.network_id != CHAIN_ID)
-                .then(|| format!("network ID {}, expected {CHAIN_ID}", theirs.network_id)),
+            (theirs.network_id != network_id)
+                .then(|| format!("network ID {}, expected {network_id}", theirs.network_id)),
             (theirs.genesis != self.genesis.hash)
                 .then(|| format!("genesis {}, expected {}", theirs.genesis, self.genesis.hash)),
             (!fork_ids.contains(&checksum))

@@ -29,6 +29,7 @@ pub enum Cause {
     Handshake,
     NoClient,
     BrokenFixture,
+    UnknownNetwork,
     SyncLoopIgnored,
     GivenUp,
     /// The machine slept, or WireX was stopped, during every try.
@@ -82,6 +83,7 @@ impl fmt::Display for Cause {
             Cause::Handshake => "devp2p handshake failed",
             Cause::NoClient => "client did not start",
             Cause::BrokenFixture => "broken fixture",
+            Cause::UnknownNetwork => "network unknown to this WireX",
             Cause::SyncLoopIgnored => "sync loop interval ignored",
             Cause::Suspended => "run was suspended",
             Cause::GivenUp => "client never gives a verdict",

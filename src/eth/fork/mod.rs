@@ -1,7 +1,9 @@
 //! The fork table, and the networks that fixtures name with it.
 
-use std::fmt;
+mod network;
 
+pub use self::network::{CHAIN_ID, Network, UnknownNetwork};
+use crate::eth::blobs::Blobs;
 use Fork::*;
 
 /// Declares [`Fork`] and its table together, so that neither can lack a fork.
@@ -23,6 +25,7 @@ macro_rules! forks {
 forks! {
     Frontier: Row { follows: None, switch: Switch::Always, blobs: None },
     Homestead: by_block(Frontier, "HOMESTEAD", &["homesteadBlock"]),
+    Dao: by_block(Homestead, "DAO_BLOCK", &["daoForkBlock"]),
     TangerineWhistle: by_block(Homestead, "TANGERINE", &["eip150Block"]),
     SpuriousDragon: by_block(TangerineWhistle, "SPURIOUS", &["eip155Block", "eip158Block"]),
     Byzantium: by_block(SpuriousDragon, "BYZANTIUM", &["byzantiumBlock"]),
@@ -42,7 +45,11 @@ forks! {
     BPO4: by_time(BPO3, blobs(14, 21, 13_739_630)),
     BPO5: by_time(BPO4, blobs(14, 21, 13_739_630)),
     Amsterdam: by_time(BPO2, None),
+    AmsterdamBPOIncrease: by_time(Amsterdam, blobs(21, 32, 17_527_006)),
+    AmsterdamBPODecrease: by_time(Amsterdam, blobs(9, 14, 7_511_574)),
     Bogota: by_time(Amsterdam, blobs(14, 21, 11_684_671)),
+    BogotaBPOIncrease: by_time(Bogota, blobs(21, 32, 17_527_006)),
+    BogotaBPODecrease: by_time(Bogota, blobs(9, 14, 7_511_574)),
 }
 
 /// Something that a fork introduced, and that later forks keep.
@@ -93,16 +100,8 @@ pub enum Switch {
     Block { hive: &'static str, geth: &'static [&'static str] },
     /// The terminal total difficulty.
     Merge,
-    /// A timestamp, under keys that follow from the fork's name.
+    /// A timestamp, under keys that follow from [`Fork::client_name`].
     Time,
-}
-
-/// One entry of the blob schedule.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Blobs {
-    pub target: u64,
-    pub max: u64,
-    pub update_fraction: u64,
 }
 
 const fn by_block(follows: Fork, hive: &'static str, geth: &'static [&'static str]) -> Row {
@@ -117,9 +116,21 @@ const fn blobs(target: u64, max: u64, update_fraction: u64) -> Option<Blobs> {
     Some(Blobs { target, max, update_fraction })
 }
 
-/// Names that older fixtures use.
-const ALIASES: [(&str, Fork); 3] =
-    [("Merge", Paris), ("EIP150", TangerineWhistle), ("EIP158", SpuriousDragon)];
+/// Names that older fixtures use. The glacier forks only delay the difficulty bomb, which no test
+/// chain is long enough to reach.
+const ALIASES: [(&str, Fork); 6] = [
+    ("Merge", Paris),
+    ("EIP150", TangerineWhistle),
+    ("EIP158", SpuriousDragon),
+    ("MuirGlacier", Istanbul),
+    ("ArrowGlacier", London),
+    ("GrayGlacier", London),
+];
+
+/// How the names of a fork's two blob scenarios end. A scenario changes the blob parameters only.
+const SCENARIOS: [&str; 2] = ["BPOIncrease", "BPODecrease"];
+/// The names under which clients take such changes, in order.
+const BPO_SLOTS: [Fork; 5] = [BPO1, BPO2, BPO3, BPO4, BPO5];
 
 impl Fork {
     /// Finds a fork by name, in any letter case.
@@ -132,11 +143,27 @@ impl Fork {
         ROWS[self as usize].0
     }
 
+    /// The end of its name, if this is a blob scenario.
+    fn scenario(self) -> Option<&'static str> {
+        SCENARIOS.into_iter().find(|ending| self.name().ends_with(ending))
+    }
+
+    /// The fork whose rules this one runs under: itself, unless it is a blob scenario.
+    pub fn rules(self) -> Fork {
+        self.lineage().find(|fork| fork.scenario().is_none()).unwrap_or(self)
+    }
+
+    /// The name in a client's configuration. A blob scenario takes the first free BPO slot.
+    pub fn client_name(self) -> &'static str {
+        let free_slot = || BPO_SLOTS.into_iter().find(|&slot| !self.includes(slot));
+        self.scenario().and_then(|_| free_slot()).unwrap_or(self).name()
+    }
+
     pub fn switch(self) -> Switch {
         ROWS[self as usize].1.switch
     }
 
-    /// The fork's entry in the blob schedule, if it has one of its own.
+    /// The fork's own entry in the blob schedule, for fixtures that give none.
     pub fn own_blobs(self) -> Option<Blobs> {
         ROWS[self as usize].1.blobs
     }
@@ -155,7 +182,7 @@ impl Fork {
         self.includes(feature.since())
     }
 
-    /// The blob parameters in force, inherited if the fork has none of its own.
+    /// The table's blob parameters, inherited if the fork has none of its own.
     pub fn blob_params(self) -> Option<Blobs> {
         self.lineage().find_map(Fork::own_blobs)
     }
@@ -175,109 +202,9 @@ impl Fork {
     }
 }
 
-/// A fixture's `network`: one fork from genesis on, or a transition between two.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Network {
-    /// The fork at genesis.
-    pub first: Fork,
-    /// The fork after the transition, or `first` again.
-    pub last: Fork,
-    /// The timestamp or block number, by `last`'s switch, of the transition; 0 without one.
-    pub transition_at: u64,
-}
-
-/// A network that the fork table cannot explain.
-#[derive(Debug, thiserror::Error, PartialEq, Eq)]
-#[error("unknown fork {0:?}")]
-pub struct UnknownFork(pub String);
-
-impl std::str::FromStr for Network {
-    type Err = UnknownFork;
-
-    fn from_str(name: &str) -> Result<Self, UnknownFork> {
-        Fork::named(name)
-            .map(|fork| Network { first: fork, last: fork, transition_at: 0 })
-            .or_else(|| Network::transition(&name.to_ascii_lowercase()))
-            .ok_or_else(|| UnknownFork(name.to_owned()))
-    }
-}
-
-impl Network {
-    /// Reads `<a>to<b>attime15k` and `<a>to<b>at5`.
-    fn transition(name: &str) -> Option<Network> {
-        let (forks, when) = name.rsplit_once("at")?;
-        let (first, last) = forks.match_indices("to").find_map(|(at, _)| {
-            Some((Fork::named(&forks[..at])?, Fork::named(&forks[at + 2..])?))
-        })?;
-        let transition_at = match last.switch() {
-            Switch::Time => {
-                let thousands = when.strip_prefix("time")?.strip_suffix('k')?;
-                thousands.parse::<u64>().ok()?.checked_mul(1000)?
-            }
-            Switch::Block { .. } => when.parse().ok()?,
-            Switch::Always | Switch::Merge => return None,
-        };
-        let one_kind = first.has(Feature::ProofOfStake) == last.has(Feature::ProofOfStake);
-        (one_kind && first != last && last.includes(first)).then_some(Network {
-            first,
-            last,
-            transition_at,
-        })
-    }
-
-    /// When `fork` activates on this network, if it does.
-    pub fn activation(&self, fork: Fork) -> Option<u64> {
-        if self.first.includes(fork) {
-            Some(0)
-        } else {
-            self.last.includes(fork).then_some(self.transition_at)
-        }
-    }
-
-    /// The fork that governs a block.
-    pub fn fork_at(&self, number: u64, timestamp: u64) -> Fork {
-        let reached = if self.last.switch() == Switch::Time { timestamp } else { number };
-        if reached >= self.transition_at { self.last } else { self.first }
-    }
-
-    /// Whether blocks are proof-of-work.
-    pub fn is_pre_merge(&self) -> bool {
-        !self.last.has(Feature::ProofOfStake)
-    }
-
-    /// Whether blocks carry access lists, at least after the transition.
-    pub fn has_bals(&self) -> bool {
-        self.last.has(Feature::BlockAccessLists)
-    }
-}
-
-impl fmt::Display for Network {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (first, last, at) = (self.first.name(), self.last.name(), self.transition_at);
-        match self.last.switch() {
-            _ if first == last => f.write_str(first),
-            Switch::Time => write!(f, "{first}To{last}AtTime{}k", at / 1000),
-            _ => write!(f, "{first}To{last}At{at}"),
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    fn network(name: &str) -> Network {
-        name.parse().unwrap()
-    }
-
-    #[test]
-    fn names_round_trip_in_any_case() {
-        let transitions =
-            ["BPO2ToAmsterdamAtTime15k", "AmsterdamToBogotaAtTime15k", "BerlinToLondonAt5"];
-        for name in Fork::ALL.iter().map(|fork| fork.name()).chain(transitions) {
-            assert_eq!(network(&name.to_uppercase()).to_string(), name);
-        }
-    }
 
     #[test]
     fn every_fork_descends_from_frontier() {
@@ -285,29 +212,21 @@ mod tests {
     }
 
     #[test]
-    fn unknown_and_backward_networks_are_refused() {
-        for name in ["", "Future", "OsakaToPragueAtTime15k", "PragueToOsakaAt5", "LondonToParisAt5"]
-        {
-            assert_eq!(name.parse::<Network>(), Err(UnknownFork(name.into())));
+    fn every_fork_from_amsterdam_on_has_both_blob_scenarios() {
+        for fork in Fork::ALL.iter().filter(|it| it.includes(Amsterdam)).map(|it| it.rules()) {
+            for ending in SCENARIOS {
+                let scenario = Fork::named(&format!("{}{ending}", fork.name())).unwrap();
+                assert_eq!((scenario.rules(), scenario.client_name()), (fork, "BPO3"));
+            }
         }
-    }
-
-    #[test]
-    fn amsterdam_leaves_later_bpos_inactive() {
-        let network = network("BPO2ToAmsterdamAtTime15k");
-        let activation = |fork| network.activation(fork);
-        assert_eq!([BPO2, BPO3, Amsterdam].map(activation), [Some(0), None, Some(15_000)]);
-        assert_eq!(network.fork_at(9, 14_999), BPO2);
-        assert_eq!(network.fork_at(1, 15_000), Amsterdam);
-        assert!(network.has_bals());
     }
 
     #[test]
     fn engine_versions_follow_the_lineage() {
         let versions = |fork: Fork| (fork.new_payload_version(), fork.forkchoice_version());
         assert_eq!(
-            [Paris, Shanghai, Cancun, BPO5, Amsterdam].map(versions),
-            [(1, 1), (2, 2), (3, 3), (4, 3), (5, 4)]
+            [Paris, Shanghai, Cancun, BPO5, Amsterdam, AmsterdamBPODecrease].map(versions),
+            [(1, 1), (2, 2), (3, 3), (4, 3), (5, 4), (5, 4)]
         );
     }
 }
