@@ -22,6 +22,8 @@ pub enum Skip {
     Twin(u64),
     WrongSeal(u64),
     MergeByDifficulty,
+    /// A condition's name, and why it cannot apply.
+    Condition(String),
 }
 
 impl Skip {
@@ -29,8 +31,9 @@ impl Skip {
     pub const ONE_BLOCK: &str = "one-block path";
 
     /// A short reason, to count skips by.
-    pub fn reason(&self) -> &'static str {
+    pub fn reason(&self) -> &str {
         match self {
+            Skip::Condition(reason) => reason,
             Skip::UndecodableBody(_) => "undecodable body",
             Skip::TooShort { blocks: 1, .. } => Skip::ONE_BLOCK,
             Skip::TooShort { .. } => "path below --wirex-min-blocks",
@@ -67,6 +70,7 @@ impl fmt::Display for Skip {
             Skip::NoTarget(number) => write!(f, "the fixture has none above block {number}"),
             Skip::UnusableRlp(why) => f.write_str(why),
             Skip::NoBlocks => f.write_str("there is nothing to sync"),
+            Skip::Condition(_) => f.write_str("the test would show nothing of this condition"),
             Skip::WrongNumber(number) => write!(
                 f,
                 "clients fetch headers by number, and no chain of numbers leads to the block that \

@@ -1,23 +1,19 @@
 //! The clients of one worker: the one in use, and at most one more.
 
 use anyhow::Result;
-use std::{collections::HashSet, sync::Arc, time::Instant};
+use std::{collections::HashSet, sync::Arc};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Run,
     event::Event,
-    evidence::FailedPath,
-    feed::{Case, Feed},
+    feed::Feed,
     health::{self, Health, TIMEOUT_WEIGHT, UNIT_START_FAILURES},
     plan::{Test, queue::Taken},
 };
 use crate::client::setup::Setup;
-use crate::corpus::{
-    chain::{self, ChainPath},
-    fixture::genesis::Genesis,
-};
+use crate::corpus::{chain::ChainPath, fixture::genesis::Genesis};
 use crate::sync::{
     node::{Node, StartFailure},
     reuse,
@@ -29,8 +25,6 @@ use crate::util::text::one_line;
 
 /// One in use, and one that starts ahead, diagnoses a failure or is stopping.
 const CLIENTS_PER_WORKER: usize = 2;
-/// How often a path is tried while suspensions keep spoiling it.
-const MAX_TRIES: usize = 3;
 /// The next unit's client starts when the current unit has at most this many tests left.
 const AHEAD_TESTS: usize = 100;
 
@@ -38,25 +32,8 @@ const AHEAD_TESTS: usize = 100;
 pub struct Client {
     pub node: Node,
     /// The tests that have run on it.
-    history: Vec<Test>,
+    pub history: Vec<Test>,
     slot: OwnedSemaphorePermit,
-}
-
-/// Why a path did not pass.
-pub enum NotPassed {
-    /// The client did the wrong thing.
-    Failed(Box<FailedPath>),
-    /// The path could not be judged.
-    Error(Failure),
-}
-
-impl NotPassed {
-    pub fn failure(&self) -> &Failure {
-        match self {
-            NotPassed::Failed(failed) => &failed.failure,
-            NotPassed::Error(error) => error,
-        }
-    }
 }
 
 /// A unit, and the client that was started ahead for it.
@@ -128,68 +105,15 @@ impl Clients {
         })));
     }
 
-    /// Runs a path on the unit's client, or on a fresh one if that cannot be reused.
-    pub async fn run_path(
+    /// Keeps a client for the unit's next test, unless `cause` or its isolation speaks against that.
+    pub fn give_back(
         &mut self,
+        mut client: Client,
         test: &Test,
-        case: &Case,
-        path: &ChainPath,
+        cause: Option<Cause>,
+        is_isolated: bool,
         trace: &mut Trace,
-    ) -> Result<Result<(), NotPassed>> {
-        for _ in 0..MAX_TRIES {
-            let suspensions = self.run.suspensions.count();
-            let Err(not_passed) = self.try_path(test, case, path, trace).await? else {
-                return Ok(Ok(()));
-            };
-            self.run.parts.launcher.check_machine()?;
-            let cause = not_passed.failure().cause;
-            if !cause.depends_on_time() || self.run.suspensions.count() == suspensions {
-                return Ok(Err(not_passed));
-            }
-            trace.warn(format!(
-                "The run was suspended, so \"{cause}\" does not count; trying again"
-            ));
-        }
-        let message =
-            format!("The machine slept, or WireX was stopped, in each of {MAX_TRIES} tries.");
-        Ok(Err(NotPassed::Error(Failure::new(Cause::Suspended, message))))
-    }
-
-    async fn try_path(
-        &mut self,
-        test: &Test,
-        case: &Case,
-        path: &ChainPath,
-        trace: &mut Trace,
-    ) -> Result<Result<(), NotPassed>> {
-        let is_isolated = chain::own_clients(&case.targets) > 0;
-        let mut client =
-            match self.client_for(test, path, &case.genesis, is_isolated, trace).await? {
-                Ok(client) => client,
-                Err(error) => return Ok(Err(NotPassed::Error(error))),
-            };
-        let began = Instant::now();
-        let verdict = client.node.run(path, trace).await;
-        let failure = verdict.as_ref().err().map(|(failure, _)| failure);
-        if failure.is_none() || !self.run.excuses(test) {
-            let fetches_heads = client.node.fetches_heads;
-            self.run.health(test, |health| {
-                health.judged(path, failure, began.elapsed(), fetches_heads)
-            });
-        }
-        let cause = failure.map(|failure| failure.cause);
-        let verdict = verdict.map_err(|(failure, traffic)| match failure.cause.blames_client() {
-            false => NotPassed::Error(failure),
-            true => NotPassed::Failed(Box::new(FailedPath {
-                test: test.clone(),
-                earlier: client.history.clone(),
-                path: path.clone(),
-                setup: client.node.setup.clone(),
-                options: self.run.parts.config.sync.options.clone(),
-                failure,
-                traffic,
-            })),
-        });
+    ) {
         client.history.push(test.clone());
         match cause.filter(|&cause| reuse::needs_fresh_client_after(cause)) {
             _ if is_isolated => self.stop(client),
@@ -199,10 +123,10 @@ impl Clients {
             }
             None => self.shared = Some(client),
         }
-        Ok(verdict)
     }
 
-    async fn client_for(
+    /// The unit's client if `path` can run on it, or else a fresh one.
+    pub async fn client_for(
         &mut self,
         test: &Test,
         path: &ChainPath,

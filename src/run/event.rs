@@ -7,7 +7,7 @@ use std::{fmt, path::PathBuf};
 
 use crate::corpus::fixture::{Format, Info};
 use crate::run::plan::{self, Test};
-use crate::sync::variant::Variant;
+use crate::sync::{exercised::Exercised, variant::Variant};
 
 /// How a test ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -72,6 +72,9 @@ pub struct TestResult {
     /// The skip reason of each path that was left out of a test that ran.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub omitted_paths: Vec<String>,
+    /// Only for a test that was judged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exercised: Option<Exercised>,
     /// Relative to the results folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<PathBuf>,
@@ -98,6 +101,7 @@ impl TestResult {
             reason: reason.into(),
             message: message.into(),
             recurrence: None,
+            exercised: None,
             omitted_paths: Vec::new(),
             evidence: None,
             timing_data: None,

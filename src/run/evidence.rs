@@ -13,7 +13,7 @@ use walkdir::WalkDir;
 use crate::client::setup::Setup;
 use crate::corpus::{
     chain,
-    fixture::{Format, GROUPS_FOLDER},
+    fixture::{Format, GROUPS_FOLDER, built},
     load,
 };
 use crate::run::plan::Test;
@@ -159,6 +159,9 @@ fn write(failed: &FailedPath, folder: &Path) -> Result<()> {
     if let Some(file) = load::group_file(&test.entry)? {
         fs::write(groups.join(file.file_name().unwrap_or_default()), read_whole(&file)?)?;
     }
+    // A test with built blocks runs alone, so they can only be its own.
+    let (_, built) =
+        failed.path.blocks().split_at(failed.path.blocks().len() - failed.path.built_blocks);
     let mut tests = BufWriter::new(File::create(folder.join(FIXTURES).join("tests.json"))?);
     for (index, test) in failed.earlier.iter().chain([test]).enumerate() {
         write!(
@@ -167,7 +170,8 @@ fn write(failed: &FailedPath, folder: &Path) -> Result<()> {
             if index == 0 { '{' } else { ',' },
             serde_json::to_string(&test.entry.id)?
         )?;
-        tests.write_all(&load::text(&test.entry)?)?;
+        let text = load::text(&test.entry)?;
+        tests.write_all(&built::store_in(&text, built)?)?;
     }
     tests.write_all(b"\n}\n")?;
     tests.flush()?;

@@ -6,11 +6,14 @@ use tokio::task::{JoinHandle, spawn_blocking};
 
 use crate::corpus::{
     chain::{self, ChainPath, PathRules, Skip},
-    fixture::{Info, genesis::Genesis},
+    fixture::{Info, TestBlock, built, genesis::Genesis},
     load,
 };
 use crate::run::plan::{Test, queue::Taken};
-use crate::sync::options::Options;
+use crate::sync::{
+    condition::{self, Condition},
+    options::Options,
+};
 
 /// Fixture bytes read at once. Nothing is read ahead of a large fixture.
 const BATCH_BYTES: u64 = 256 << 10;
@@ -19,6 +22,8 @@ const BATCH_BYTES: u64 = 256 << 10;
 pub struct Case {
     pub genesis: Arc<Genesis>,
     pub targets: Vec<Result<ChainPath, Skip>>,
+    /// The blocks that a client built for `catch-up`, if the fixture is from evidence.
+    pub built: Vec<Arc<TestBlock>>,
     pub info: Info,
 }
 
@@ -129,5 +134,12 @@ fn read(test: &Test, genesis: &Result<Arc<Genesis>, Arc<str>>, rules: PathRules)
         );
         chain::paths(&fixture, rules)
     };
-    Ok(Case { targets: resolve().with_context(broken)?, genesis, info: fixture.info })
+    let admitted = |path| condition::admit(test.variant, path);
+    let targets =
+        resolve().with_context(broken)?.into_iter().map(|it| it.and_then(admitted)).collect();
+    let built = match test.variant.condition {
+        Condition::CatchUp => built::stored_in(&load::text(&test.entry)?).with_context(broken)?,
+        _ => Vec::new(),
+    };
+    Ok(Case { targets, built, genesis, info: fixture.info })
 }

@@ -9,6 +9,7 @@ mod feed;
 pub(crate) mod gate;
 mod health;
 mod idle;
+mod path;
 pub(crate) mod plan;
 pub(crate) mod rerun;
 mod suspension;
@@ -160,6 +161,8 @@ impl Run {
 
     async fn finish(&self, mut result: TestResult, trace: &Trace) -> Result<()> {
         result.seconds = trace.elapsed().as_micros() as f64 / 1e6;
+        let was_judged = matches!(result.outcome, Outcome::Passed | Outcome::Failed);
+        result.exercised = was_judged.then(|| trace.exercised.clone());
         result.timing_data = (self.parts.config.timing_data && result.outcome != Outcome::Skipped)
             .then(|| trace.timing_data());
         if self.parts.gate.is_red(&result) {

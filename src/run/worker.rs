@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use super::{
     Run,
-    clients::{Clients, NotPassed},
+    clients::Clients,
     event::{Event, Outcome, TestResult},
     failure,
     feed::Case,
+    path::{NotPassed, PathRunner},
     plan::{Test, queue::Taken},
 };
 use crate::corpus::fixture::Info;
@@ -96,7 +97,9 @@ impl Worker {
                     path.head().wire.id()
                 ));
             }
-            match self.clients.run_path(test, case, path, trace).await? {
+            let mut runner =
+                PathRunner { run: &self.run, clients: &mut self.clients, test, case, trace };
+            match runner.run(path).await? {
                 Ok(()) => {}
                 Err(NotPassed::Error(error)) => {
                     return Ok(self.error(test, error.cause, &(prefix + &error.message)));
@@ -106,6 +109,10 @@ impl Worker {
                     return failure::examine(*failed, &self.run, &mut self.clients, trace).await;
                 }
             }
+        }
+        if !trace.met_condition {
+            let skip = test.variant.condition.not_met();
+            return Ok(TestResult::new(test, Outcome::Skipped, skip.reason(), skip.to_string()));
         }
         Ok(TestResult::new(test, Outcome::Passed, "", ""))
     }

@@ -1,12 +1,15 @@
 //! One path on one client: carries out what the judge asks for.
 
 use serde_json::Value;
+use std::time::Duration;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::{
     calls::Calls,
+    condition::Condition,
+    exercised::Exercised,
     node::{Connections, Node, log_ending},
-    stall,
+    reuse, serving, stall,
     trace::{CONNECT, Trace},
     verdict::failure::Cause,
 };
@@ -43,10 +46,11 @@ impl Node {
             self.switch_to(path);
         }
         self.is_switched = false;
-        let Node { instance, setup, settings, link, genesis_check, handed, fetches_heads, .. } =
-            self;
+        let Node { instance, setup, settings, link, genesis_check, .. } = self;
         let (genesis, options) = (&*setup.genesis, &settings.options);
         let mut calls = Calls::new(path, &genesis.block, settings.is_attached);
+        let judge = Judge::new(path, &genesis.block, options.timing(), self.fetches_heads)
+            .under(self.condition);
         let judged = async {
             if genesis_check.is_none() {
                 *genesis_check =
@@ -55,7 +59,6 @@ impl Node {
             genesis_check.clone().transpose()?;
             connect(link, trace).await?;
             let reused = path.needed().filter(|it| link.peer.state().served.covers(it)).count();
-            let judge = Judge::new(path, &genesis.block, options.timing(), *fetches_heads);
             drive(judge, link, &mut calls, trace).await?;
             if reused > 0 && path.asserts_coverage() {
                 trace.info(format!(
@@ -65,6 +68,9 @@ impl Node {
             if options.verify_receipts && path.expect == Expect::Import {
                 trace.timed("Verify receipts", check_receipts(link, path, genesis.network)).await?;
             }
+            if options.verify_serving && path.expect == Expect::Import {
+                check_serving(link, path, options.timing().sync_timeout, trace).await?;
+            }
             Ok(())
         };
         let verdict = tokio::select! {
@@ -72,36 +78,73 @@ impl Node {
             how = instance.exited() => Err(Failure::of_call("The test", &RpcError::Gone(Excerpt::of(how)))),
             verdict = judged => verdict,
         };
-        handed.extend(&calls.handed);
-        let (mut failure, transcript, signs) = {
-            let state = link.peer.state();
-            *fetches_heads |= path.announce == Announce::Hash
-                && state.served.headers.contains(&path.head().wire.hash);
-            tracing::debug!("[{}] {}", trace.name, state.test.transcript);
-            match (verdict, state.test.receipt_requests) {
-                (Err(failure), _) => {
-                    (failure, state.test.transcript.to_string(), stall::seen_by_peer(&state))
-                }
-                (Ok(()), 0) => return Ok(()),
-                (Ok(()), count) => {
-                    trace.warn(format!("The client sent {count} receipt request(s), which got no receipts; a full sync derives them by executing blocks"));
-                    return Ok(());
-                }
-            }
-        };
-        let client_log = instance.log().await;
-        match failure.cause {
-            Cause::Crashed => failure.message += &log_ending(&**instance).await,
-            Cause::NoVerdict | Cause::HeadNeverFetched | Cause::HeadNotConfirmed => {
-                let errors = client_log.as_deref().and_then(stall::log_errors);
-                failure
-                    .message
-                    .extend(signs.into_iter().chain(errors).map(|line| format!("\n{line}")));
-            }
-            _ => {}
+        self.handed.extend(&calls.handed);
+        self.take_note(path, verdict.is_ok(), trace);
+        match verdict {
+            Ok(()) => Ok(()),
+            Err(failure) => Err(self.explain(failure, calls.journal()).await),
         }
-        Err((failure, Traffic { calls: calls.journal(), transcript, client_log }))
     }
+
+    /// Books what the peer saw during a path.
+    fn take_note(&mut self, path: &ChainPath, has_passed: bool, trace: &mut Trace) {
+        let state = self.link.peer.state();
+        let (traffic, head) = (&state.test, &path.head().wire);
+        tracing::debug!("[{}] {}", trace.name, traffic.transcript);
+        self.fetches_heads |=
+            path.announce == Announce::Hash && state.served.headers.contains(&head.hash);
+        if traffic.receipt_requests > 0 && has_passed {
+            let count = traffic.receipt_requests;
+            trace.warn(format!("The client sent {count} receipt request(s), which got no receipts; a full sync derives them by executing blocks"));
+        }
+        trace.met_condition |= traffic.was_hindered
+            || !matches!(self.condition, Condition::Trickle | Condition::Dropout);
+        let has_moved = has_passed && path.expect == Expect::Import;
+        let reorg_depth =
+            if has_moved { reuse::reorg_depth(path, self.head, &state.store) } else { 0 };
+        if has_moved {
+            self.head = head.id();
+        }
+        trace.exercised.add(&Exercised {
+            blocks: path.blocks().len() as u64,
+            batch: traffic.largest_batch as u64,
+            reorgs: u64::from(reorg_depth > 0),
+            reorg_depth,
+            eth: state.version.into_iter().collect(),
+            asked_for_bals: traffic.asked_for_bals,
+            ..Exercised::default()
+        });
+    }
+
+    async fn explain(&self, mut failure: Failure, calls: String) -> (Failure, Traffic) {
+        let client_log = self.instance.log().await;
+        if failure.cause == Cause::Crashed {
+            failure.message += &log_ending(&*self.instance).await;
+        }
+        let state = self.link.peer.state();
+        if matches!(
+            failure.cause,
+            Cause::NoVerdict | Cause::HeadNeverFetched | Cause::HeadNotConfirmed
+        ) {
+            let signs = stall::seen_by_peer(&state)
+                .into_iter()
+                .chain(client_log.as_deref().and_then(stall::log_errors));
+            failure.message.extend(signs.map(|line| format!("\n{line}")));
+        }
+        (failure, Traffic { calls, transcript: state.test.transcript.to_string(), client_log })
+    }
+}
+
+async fn check_serving(
+    link: &mut Connections,
+    path: &ChainPath,
+    timeout: Duration,
+    trace: &mut Trace,
+) -> Result<(), Failure> {
+    link.redial(trace).await.map_err(|why| Failure::new(Cause::Handshake, why.to_string()))?;
+    let counts = trace.timed("Verify serving", serving::verify(&link.peer, path, timeout)).await?;
+    trace.exercised.add(&counts);
+    Ok(())
 }
 
 async fn check_genesis(link: &mut Connections, genesis: &Genesis) -> Result<(), Failure> {
@@ -142,7 +185,12 @@ async fn drive(
             judge.step(
                 began - zero,
                 answer.take(),
-                Wire { served: &state.served, has_asked: state.test.has_asked },
+                Wire {
+                    served: &state.served,
+                    has_asked: state.test.has_asked,
+                    has_asked_in_vain: state.test.has_asked_in_vain,
+                    has_hung_up: state.test.was_hindered && state.version.is_none(),
+                },
             )
         };
         judge.notes.drain(..).for_each(|note| trace.info(note));

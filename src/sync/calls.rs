@@ -1,6 +1,6 @@
 //! The judge's calls as JSON-RPC, and the journal of them that evidence keeps.
 
-use alloy_primitives::B256;
+use alloy_primitives::{B256, keccak256};
 use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -12,7 +12,7 @@ use crate::client::rpc::{
     client::{MAX_SMALL_REPLY_BYTES, RawReply},
     types::{PayloadStatus, RpcError},
 };
-use crate::corpus::chain::ChainPath;
+use crate::corpus::{chain::ChainPath, fixture::TestBlock};
 use crate::eth::block::Block;
 use crate::sync::verdict::{Answer, Call};
 use crate::util::journal::{Journal, Line};
@@ -44,8 +44,8 @@ struct Exchange {
 /// Makes the calls of one path.
 pub struct Calls<'a> {
     path: &'a ChainPath,
-    /// Safe and finalized: genesis, or nothing before the merge.
-    anchor: B256,
+    /// The block that is named as safe and finalized.
+    finalized: B256,
     is_attached: bool,
     /// The blocks that were sent by `engine_newPayload`.
     pub handed: HashSet<B256>,
@@ -55,10 +55,11 @@ pub struct Calls<'a> {
 
 impl<'a> Calls<'a> {
     pub fn new(path: &'a ChainPath, genesis: &Block, is_attached: bool) -> Calls<'a> {
-        let anchor = if path.is_proof_of_work() { B256::ZERO } else { genesis.hash };
+        let default = if path.is_proof_of_work() { B256::ZERO } else { genesis.hash };
+        let finalized = path.finalized.unwrap_or(default);
         Calls {
             path,
-            anchor,
+            finalized,
             is_attached,
             handed: HashSet::new(),
             began: Instant::now(),
@@ -67,19 +68,22 @@ impl<'a> Calls<'a> {
     }
 
     fn request(&self, call: Call) -> (String, Bytes) {
-        let (method, anchor) = (call.method(), self.anchor);
+        let (method, finalized) = (call.method(), self.finalized);
         let block = |index: usize| &self.path.blocks()[index];
+        let forkchoice = |head: B256, like: &TestBlock| {
+            let params = format!(
+                r#"[{{"headBlockHash":"{head}","safeBlockHash":"{finalized}","finalizedBlockHash":"{finalized}"}},null]"#
+            );
+            (format!("{method}V{}", like.forkchoice_version), params.into())
+        };
         match call {
             Call::NewPayload(index) => {
                 let payload = block(index).payload.clone().unwrap_or_default();
                 (format!("{method}V{}", payload.version), payload.params)
             }
-            Call::Forkchoice(index) => {
-                let head = block(index).wire.hash;
-                let params = format!(
-                    r#"[{{"headBlockHash":"{head}","safeBlockHash":"{anchor}","finalizedBlockHash":"{anchor}"}},null]"#
-                );
-                (format!("{method}V{}", block(index).forkchoice_version), params.into())
+            Call::Forkchoice(index) => forkchoice(block(index).wire.hash, block(index)),
+            Call::UnservedHead => {
+                forkchoice(keccak256(self.path.head().wire.hash), self.path.head())
             }
             Call::BlockByHash(index) => {
                 (method.into(), format!(r#"["{}",false]"#, block(index).wire.hash).into())
@@ -108,15 +112,11 @@ impl<'a> Calls<'a> {
     async fn make_once(&mut self, link: &mut Connections, call: Call) -> Result<Answer, RpcError> {
         let at = self.began.elapsed();
         let (method, params) = self.request(call);
-        let endpoint = if matches!(call, Call::NewPayload(_) | Call::Forkchoice(_)) {
-            &mut link.engine
-        } else {
-            &mut link.rpc
-        };
+        let endpoint = if method.starts_with("engine_") { &mut link.engine } else { &mut link.rpc };
         let mut reply = endpoint.send(&method, &params, MAX_SMALL_REPLY_BYTES).await;
         let answer = reply.as_ref().map_err(RpcError::clone).and_then(|reply| match call {
             Call::NewPayload(_) => reply.parse().map(Answer::Status),
-            Call::Forkchoice(_) => {
+            Call::Forkchoice(_) | Call::UnservedHead => {
                 reply.parse().map(|answer: ForkchoiceAnswer| Answer::Status(answer.payload_status))
             }
             Call::BadBlocks => reply.parse().map(|bad: Vec<BadBlock>| {

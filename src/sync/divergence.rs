@@ -14,7 +14,10 @@ pub async fn divergence(node: &mut Node, path: &ChainPath) -> String {
         Expect::Reject { first_invalid } => first_invalid,
         _ => path.blocks().len(),
     };
-    let mut calls = Calls::new(path, &node.setup.genesis.block, node.settings.is_attached);
+    // The client does not have a later finalized block yet.
+    let mut from_genesis = path.clone();
+    from_genesis.finalized = None;
+    let mut calls = Calls::new(&from_genesis, &node.setup.genesis.block, node.settings.is_attached);
     for (index, block) in path.blocks()[..valid].iter().map(|block| &block.wire).enumerate() {
         for call in [Call::NewPayload(index), Call::Forkchoice(index)] {
             let (id, method) = (block.id(), call.method());

@@ -25,7 +25,8 @@ use crate::client::{
     setup::Setup,
 };
 use crate::corpus::chain::ChainPath;
-use crate::eth::devp2p::enode::Enode;
+use crate::eth::{block::BlockId, devp2p::enode::Enode};
+use crate::sync::condition::Condition;
 use crate::util::text::{Excerpt, one_line};
 
 const HEAD_LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
@@ -66,6 +67,9 @@ pub struct Node {
     pub(super) handed: HashSet<B256>,
     /// Whether it has fetched a head that was named by its hash.
     pub fetches_heads: bool,
+    pub(super) condition: Condition,
+    /// Its latest block before the path that runs next.
+    pub(super) head: BlockId,
     /// Whether the peer already serves the path that runs next.
     pub(super) is_switched: bool,
 }
@@ -84,7 +88,10 @@ impl Connections {
             let dialed = trace.timed(RECONNECT, self.peer.connect()).await;
             dialed
                 .map_err(|why| Replace::PeerRefused(Excerpt::of(format!("{why:#}")).to_string()))?;
-            trace.info("The client had dropped the peer, which has redialed".into());
+            trace.exercised.redials += 1;
+            if !self.peer.state().test.was_hindered {
+                trace.info("The client had dropped the peer, which has redialed".into());
+            }
         }
         Ok(())
     }
@@ -128,11 +135,13 @@ impl Node {
         match connected {
             Ok(link) => Ok(Node {
                 instance,
+                head: setup.genesis.block.id(),
                 setup,
                 link,
                 genesis_check: None,
                 handed: HashSet::new(),
                 is_switched: false,
+                condition: variant.condition,
                 fetches_heads: settings.is_attached,
                 settings,
             }),
@@ -183,10 +192,16 @@ impl Node {
             reuse::objection(
                 path,
                 head.id(),
-                History { store: &state.store, served: &state.served, handed: &self.handed },
+                History {
+                    store: &state.store,
+                    served: &state.served,
+                    handed: &self.handed,
+                    hang_ups: state.hang_ups,
+                },
             )
         };
         objection.map_or(Ok(()), Err)?;
+        self.head = head.id();
         // First, so that a redial's Status names the new head.
         self.switch_to(path);
         self.link.redial(trace).await
@@ -196,7 +211,7 @@ impl Node {
         if self.link.peer.has_connected() {
             self.instance.reset_log();
         }
-        self.link.peer.serve(path);
+        self.link.peer.serve(path, self.condition);
         self.is_switched = true;
     }
 

@@ -1,15 +1,19 @@
 //! The options that shape verdicts. Records and evidence store them under their own names.
 
-use clap::{Args, FromArgMatches, ValueEnum, builder::PossibleValue};
+use clap::{
+    Args, FromArgMatches, ValueEnum,
+    builder::{PossibleValue, PossibleValuesParser},
+};
 use serde::{Deserialize, Serialize};
 use std::{str::FromStr, time::Duration};
 
 use crate::client::setup::SYNC_LOOP_VARIABLE;
 use crate::corpus::chain::{Announce, PathRules};
 use crate::eth::{devp2p::eth, fork::Network};
-use crate::sync::verdict::Timing;
+use crate::sync::{condition::Condition, verdict::Timing};
 
 const DEFAULT_SYNC_LOOP_INTERVAL_MS: u64 = 10;
+const ALL_CONDITIONS: &str = "all";
 
 /// The values of `--wirex-bals`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
@@ -138,6 +142,22 @@ pub struct Options {
     /// After a valid sync, also check the receipts that the client stored
     #[arg(long)]
     pub verify_receipts: bool,
+
+    /// After a valid sync, also check what the client serves of that chain over devp2p
+    #[arg(long)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub verify_serving: bool,
+
+    /// The circumstances of each sync; repeatable, and each makes a test of its own [default: plain]
+    #[arg(long, value_name = "NAME", ignore_case = true, value_delimiter = ',', value_parser = condition_names())]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub condition: Vec<String>,
+}
+
+fn condition_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(
+        Condition::ALL.map(Condition::name).into_iter().chain([ALL_CONDITIONS]),
+    )
 }
 
 impl Default for Options {
@@ -150,6 +170,16 @@ impl Default for Options {
 impl Options {
     pub fn path_rules(&self) -> PathRules {
         PathRules { min_blocks: self.wirex_min_blocks, announce: self.wirex_announce }
+    }
+
+    /// Each condition that was chosen, once.
+    pub fn conditions(&self) -> impl Iterator<Item = Condition> {
+        let is_given = |name: &str| self.condition.iter().any(|it| it.eq_ignore_ascii_case(name));
+        Condition::ALL.into_iter().filter(move |it| {
+            is_given(it.name())
+                || is_given(ALL_CONDITIONS)
+                || (self.condition.is_empty() && it.is_plain())
+        })
     }
 
     pub fn timing(&self) -> Timing {
@@ -178,7 +208,12 @@ impl Options {
     /// Whether a result under these options means the same as one under `other`. Patience may differ.
     pub fn tests_the_same_as(&self, other: &Options) -> bool {
         let what = |it: &Options| {
-            (it.wirex_bals, it.path_rules(), it.wirex_eth_version.clone(), it.verify_receipts)
+            (
+                it.wirex_bals,
+                it.path_rules(),
+                it.wirex_eth_version.clone(),
+                [it.verify_receipts, it.verify_serving],
+            )
         };
         what(self) == what(other)
     }
@@ -195,6 +230,8 @@ impl Options {
         let name = |value: Option<PossibleValue>| value.map(|value| value.get_name().to_owned());
         let seconds = |seconds: Seconds| Some(seconds.0.to_string());
         let all = [
+            ("--condition", (!self.condition.is_empty()).then(|| self.condition.join(","))),
+            ("--verify-serving", self.verify_serving.then(String::new)),
             ("--verify-receipts", self.verify_receipts.then(String::new)),
             ("--wirex-announce", name(self.wirex_announce.to_possible_value())),
             ("--wirex-announce-interval", seconds(self.wirex_announce_interval)),
@@ -279,12 +316,25 @@ mod tests {
             "--verify-receipts",
             "--wirex-no-sort-by-chain-length",
             "--wirex-sync-loop-interval=1",
+            "--verify-serving",
+            "--condition=all",
         ];
         let written: Vec<_> =
             parse(&switches).unwrap().arguments().iter().map(|it| &it.0[2..]).collect();
         for option in Options::augment_args(clap::Command::new("")).get_arguments() {
             assert!(written.contains(&option.get_long().unwrap()), "{option}");
         }
+    }
+
+    #[test]
+    fn conditions_add_up_and_each_counts_once() {
+        let chosen = |args: &[&str]| parse(args).unwrap().conditions().collect::<Vec<_>>();
+        assert_eq!(chosen(&[]), [Condition::Plain]);
+        assert_eq!(
+            chosen(&["--condition=Dropout", "--condition=trickle,dropout"]),
+            [Condition::Trickle, Condition::Dropout]
+        );
+        assert_eq!(chosen(&["--condition=all"]), Condition::ALL);
     }
 
     #[test]

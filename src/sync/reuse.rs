@@ -5,25 +5,34 @@ use std::collections::HashSet;
 
 use crate::client::profile::Profile;
 use crate::corpus::{
-    chain::{ChainPath, Expect},
+    chain::{self, ChainPath, Expect, Skip},
     entry::Entry,
 };
 use crate::eth::block::BlockId;
 use crate::sync::{
+    condition::Condition,
     store::{Served, Store},
     verdict::failure::Cause,
 };
 
 /// Clients keep state only for their recent blocks.
 const MAX_REORG_DEPTH: u64 = 64;
+/// Clients ban a peer that keeps hanging up, which is no fault of theirs.
+const MAX_HANG_UPS: u32 = 8;
 /// A peer keeps every chain until its client stops.
 const MAX_STORE_BYTES: usize = 32 << 20;
 
 /// Whether the fixture's test never shares a client.
-pub fn runs_alone(entry: &Entry, client: &str) -> bool {
+pub fn runs_alone(entry: &Entry, client: &str, condition: Condition) -> bool {
     let is_pre_merge = entry.network().is_some_and(|network| network.is_pre_merge());
-    entry.found().is_some_and(|found| found.own_clients > 0)
+    condition == Condition::CatchUp
+        || entry.found().is_some_and(|found| found.own_clients > 0)
         || (is_pre_merge && Profile::of(client).syncs_once_before_merge)
+}
+
+/// Whether each of a test's paths gets a client that runs nothing else.
+pub fn isolates(paths: &[Result<ChainPath, Skip>], condition: Condition) -> bool {
+    condition == Condition::CatchUp || chain::own_clients(paths) > 0
 }
 
 /// Whether a test that ended this way may have left its client stuck or dead.
@@ -53,6 +62,8 @@ pub enum Replace {
     PeerRefused(String),
     #[error("The peer holds more than {} MiB of earlier chains", MAX_STORE_BYTES >> 20)]
     StoreFull,
+    #[error("The peer has hung up on this client {MAX_HANG_UPS} times")]
+    ManyHangUps,
 }
 
 /// What a used client has been given.
@@ -62,11 +73,12 @@ pub struct History<'a> {
     pub served: &'a Served,
     /// The blocks sent to it by `engine_newPayload`.
     pub handed: &'a HashSet<B256>,
+    pub hang_ups: u32,
 }
 
 /// The first reason not to run `path` on a client whose latest block is `head`.
 pub fn objection(path: &ChainPath, head: BlockId, history: History) -> Option<Replace> {
-    let History { store, served, handed } = history;
+    let History { store, served, handed, hang_ups } = history;
     let target = path.head().wire.number;
     if path.expect != Expect::Import && target < head.number {
         return Some(Replace::RejectionBelowHead { target, head: head.number });
@@ -80,18 +92,20 @@ pub fn objection(path: &ChainPath, head: BlockId, history: History) -> Option<Re
     if let Some(needed) = unfetched.filter(|_| path.asserts_coverage()) {
         return Some(Replace::EngineOnlyAncestor(needed.block.id()));
     }
-    let on_path: HashSet<B256> = path.blocks().iter().map(|block| block.wire.hash).collect();
-    let ancestry =
-        std::iter::successors(store.block(&head.hash), |block| store.block(&block.parent));
-    // Looking further down could not find a shallow reorg.
-    let shared =
-        ancestry.take(MAX_REORG_DEPTH as usize + 1).find(|block| on_path.contains(&block.hash));
-    let depth =
-        head.number.saturating_sub(shared.map_or(store.genesis().number, |block| block.number));
-    if depth > MAX_REORG_DEPTH {
-        return Some(Replace::DeepReorg(depth));
+    match reorg_depth(path, head, store) {
+        depth if depth > MAX_REORG_DEPTH => Some(Replace::DeepReorg(depth)),
+        _ if hang_ups >= MAX_HANG_UPS => Some(Replace::ManyHangUps),
+        _ => (store.bytes() > MAX_STORE_BYTES).then_some(Replace::StoreFull),
     }
-    (store.bytes() > MAX_STORE_BYTES).then_some(Replace::StoreFull)
+}
+
+/// How many blocks a client whose latest is `head` gives up to follow `path`.
+pub fn reorg_depth(path: &ChainPath, head: BlockId, store: &Store) -> u64 {
+    let on_path: HashSet<B256> = path.blocks().iter().map(|block| block.wire.hash).collect();
+    let mut ancestry =
+        std::iter::successors(store.block(&head.hash), |block| store.block(&block.parent));
+    let shared = ancestry.find(|block| on_path.contains(&block.hash));
+    head.number.saturating_sub(shared.unwrap_or(store.genesis()).number)
 }
 
 #[cfg(test)]
@@ -134,7 +148,12 @@ mod tests {
             objection(
                 path,
                 self.head,
-                History { store: &self.store, served: &self.served, handed: &self.handed },
+                History {
+                    store: &self.store,
+                    served: &self.served,
+                    handed: &self.handed,
+                    hang_ups: 0,
+                },
             )
         }
 
@@ -175,7 +194,7 @@ mod tests {
         assert_eq!(synced(&chain(64)).to(2, "vS"), None);
         assert_eq!(synced(&chain(65)).to(2, "vS"), Some(Replace::DeepReorg(65)));
         assert_eq!(synced(&chain(70)).to(1, &chain(6)), None, "it forks off at block 6");
-        assert!(matches!(synced(&chain(70)).to(1, &chain(5)), Some(Replace::DeepReorg(_))));
+        assert_eq!(synced(&chain(70)).to(1, &chain(5)), Some(Replace::DeepReorg(65)));
         let mut astray = synced("vS");
         astray.head = BlockId { number: 65, hash: hash(9, 65) };
         assert_eq!(astray.to(1, "vS"), Some(Replace::DeepReorg(65)));

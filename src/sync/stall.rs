@@ -1,6 +1,6 @@
 //! What the peer and the client's log show of why a client gave no verdict.
 
-use super::peer::session::State;
+use super::peer::state::State;
 use crate::util::text::{counted, one_line};
 
 /// A body that is fetched this often was thrown away, since a retry or two is ordinary.

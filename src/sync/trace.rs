@@ -3,6 +3,7 @@
 use std::{fmt::Write, time::Duration};
 use tokio::time::Instant;
 
+use crate::sync::exercised::Exercised;
 use crate::util::text::one_line;
 
 pub const START_CLIENT: &str = "Start client";
@@ -17,6 +18,9 @@ pub struct Trace {
     /// The test's name, on one line.
     pub name: String,
     pub lines: Vec<String>,
+    pub exercised: Exercised,
+    /// Whether the test's condition has come about on any of its paths.
+    pub met_condition: bool,
     began: Instant,
     phases: Vec<(&'static str, Duration)>,
     /// A diagnosis repeats what the test did, and must not say it all again.
@@ -28,6 +32,8 @@ impl Trace {
         Trace {
             name: one_line(name).into(),
             lines: Vec::new(),
+            exercised: Exercised::default(),
+            met_condition: false,
             began: Instant::now(),
             phases: Vec::new(),
             is_muted: false,

@@ -3,7 +3,10 @@
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
-use super::options::{Bals, Options};
+use super::{
+    condition::Condition,
+    options::{Bals, Options},
+};
 use crate::client::profile::Profile;
 use crate::corpus::entry::Entry;
 
@@ -21,6 +24,8 @@ pub struct Variant {
     /// `None` on a fork without block access lists.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bal: Option<BalMode>,
+    #[serde(default, skip_serializing_if = "Condition::is_plain")]
+    pub condition: Condition,
 }
 
 impl Variant {
@@ -36,7 +41,10 @@ impl Variant {
             }
             Bals::Both | Bals::Withhold => &[Some(BalMode::Withheld)],
         };
-        bals.iter().map(|&bal| Variant { bal }).collect()
+        options
+            .conditions()
+            .flat_map(|condition| bals.iter().map(move |&bal| Variant { bal, condition }))
+            .collect()
     }
 }
 
@@ -46,6 +54,10 @@ impl fmt::Display for Variant {
             None => "",
             Some(BalMode::Withheld) => "-bal_withheld",
             Some(BalMode::Served) => "-bal_served",
-        })
+        })?;
+        match self.condition {
+            Condition::Plain => Ok(()),
+            condition => write!(f, "-{}", condition.name().replace('-', "_")),
+        }
     }
 }

@@ -68,6 +68,10 @@ pub struct ChainPath {
     pub announce: Announce,
     /// Whether the head is a sync target, not one of the test's own blocks.
     pub has_target: bool,
+    /// What forkchoice updates name as safe and finalized, in place of the default.
+    pub finalized: Option<B256>,
+    /// How many blocks at the end are not the fixture's, but were built on top of them.
+    pub built_blocks: usize,
 }
 
 /// What the peer must have served of one block.
@@ -79,8 +83,14 @@ pub struct Needed<'a> {
 
 impl ChainPath {
     fn new(blocks: Vec<Arc<TestBlock>>, has_target: bool, rules: PathRules) -> ChainPath {
-        let mut path =
-            ChainPath { blocks, expect: Expect::Import, announce: Announce::Payload, has_target };
+        let mut path = ChainPath {
+            blocks,
+            expect: Expect::Import,
+            announce: Announce::Payload,
+            has_target,
+            finalized: None,
+            built_blocks: 0,
+        };
         if let Some(code) = path.head().error_code {
             path.expect = Expect::ErrorCode(code);
             return path;
@@ -96,6 +106,12 @@ impl ChainPath {
 
     pub fn blocks(&self) -> &[Arc<TestBlock>] {
         &self.blocks
+    }
+
+    /// Puts valid blocks on top, each the child of the one before.
+    pub fn extend(&mut self, built: Vec<Arc<TestBlock>>) {
+        self.built_blocks += built.len();
+        self.blocks.extend(built);
     }
 
     pub fn head_index(&self) -> usize {

@@ -7,7 +7,8 @@ fn resolve(shape: &str, rules: PathRules) -> Vec<Result<(usize, Expect), &'stati
     let paths = paths(&fixture(1, shape), rules).unwrap().into_iter();
     paths
         .map(|path| {
-            path.map(|path| (path.blocks().len(), path.expect)).map_err(|skip| skip.reason())
+            path.map(|path| (path.blocks().len(), path.expect))
+                .map_err(|skip| &*skip.reason().to_owned().leak())
         })
         .collect()
 }

@@ -55,7 +55,7 @@ fn groups(tests: Vec<Test>, sort_by_length: bool) -> Vec<Unit> {
     let mut groups: BTreeMap<_, Unit> = BTreeMap::new();
     for test in tests {
         let found = test.entry.found();
-        let alone = reuse::runs_alone(&test.entry, &test.client);
+        let alone = reuse::runs_alone(&test.entry, &test.client, test.variant.condition);
         let group = found.map(|found| found.outline.group.clone());
         groups
             .entry((group, test.client.clone(), test.variant, alone.then_some(test.index)))

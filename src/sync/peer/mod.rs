@@ -1,31 +1,41 @@
 //! The mock peer of one client: it dials, serves, and redials when told to.
 
+mod hindrance;
 pub mod link;
-pub(super) mod session;
+mod session;
+pub(super) mod state;
 mod transcript;
 
 use anyhow::{Context, Result};
 use secp256k1::{PublicKey, SecretKey};
 use std::{
     net::SocketAddr,
-    sync::{Arc, MutexGuard},
+    sync::{
+        Arc, MutexGuard,
+        atomic::{AtomicU64, Ordering},
+    },
     time::Duration,
 };
 use tokio::{
     net::TcpStream,
-    sync::oneshot,
+    sync::{mpsc, oneshot},
     time::{Instant, sleep, timeout},
 };
 use tokio_util::task::AbortOnDropHandle;
 
 use self::{
+    hindrance::Hindrance,
     link::Link,
-    session::{Shared, State, TestTraffic},
+    session::{Ask, Shared},
+    state::{State, TestTraffic},
     transcript::Event,
 };
 use crate::corpus::chain::ChainPath;
-use crate::eth::devp2p::p2p::Hello;
-use crate::sync::store::Store;
+use crate::eth::{
+    devp2p::{frame::Message, p2p::Hello},
+    rlp,
+};
+use crate::sync::{condition::Condition, store::Store};
 use crate::util::{random, text::Excerpt};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -42,7 +52,8 @@ pub struct Peer {
     address: SocketAddr,
     remote_key: PublicKey,
     versions: Vec<u8>,
-    session: Option<AbortOnDropHandle<()>>,
+    session: Option<(AbortOnDropHandle<()>, mpsc::UnboundedSender<Ask>)>,
+    last_request_id: AtomicU64,
 }
 
 impl Peer {
@@ -60,6 +71,7 @@ impl Peer {
             remote_key,
             versions,
             session: None,
+            last_request_id: AtomicU64::new(0),
         })
     }
 
@@ -77,10 +89,11 @@ impl Peer {
     }
 
     /// Switches to a test's chain, and starts its transcript.
-    pub fn serve(&self, path: &ChainPath) {
+    pub fn serve(&self, path: &ChainPath, condition: Condition) {
         let mut state = self.state();
         state.store.switch_to(path);
         state.test = TestTraffic::default();
+        state.test.hindrance = Hindrance::of(condition, path, &state.served);
         let version = state.version;
         state.test.note(Event::Serving { head: path.head().wire.id(), version });
         self.shared.switched.notify_one();
@@ -89,6 +102,17 @@ impl Peer {
     /// Ends when something may have been served since it last did.
     pub async fn progress(&self) {
         self.shared.progress.notified().await;
+    }
+
+    /// Sends the client a request of these encoded fields, and returns the payload of its response.
+    /// `None` means that the connection ended first.
+    pub async fn ask(&self, id: u64, fields: &[Vec<u8>]) -> Option<Vec<u8>> {
+        let request_id = self.last_request_id.fetch_add(1, Ordering::Relaxed) + 1;
+        let payload = rlp::list(&[&[alloy_rlp::encode(request_id)], fields].concat());
+        let (response, awaited) = oneshot::channel();
+        let (_, asking) = self.session.as_ref()?;
+        asking.send(Ask { message: Message { id, payload }, request_id, response }).ok()?;
+        awaited.await.ok()
     }
 
     /// Dials, and leaves a task serving the connection.
@@ -102,8 +126,9 @@ impl Peer {
             state.test.note(Event::Connected { version, client });
         }
         let (has_status, status) = oneshot::channel();
-        let session = session::serve(link, version, self.shared.clone(), has_status);
-        self.session = Some(AbortOnDropHandle::new(tokio::spawn(session)));
+        let (asking, asks) = mpsc::unbounded_channel();
+        let session = session::serve(link, version, self.shared.clone(), has_status, asks);
+        self.session = Some((AbortOnDropHandle::new(tokio::spawn(session)), asking));
         // A missing or wrong Status shows in the transcript, and never decides a verdict.
         let _ = timeout(STATUS_PATIENCE, status).await;
         Ok(())

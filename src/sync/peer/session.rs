@@ -1,6 +1,5 @@
 //! The loop that serves one connection until it ends.
 
-use alloy_primitives::B256;
 use anyhow::{Context, Result};
 use std::{
     collections::HashMap,
@@ -8,65 +7,21 @@ use std::{
 };
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    sync::{Notify, oneshot},
-    time::Instant,
+    sync::{Notify, mpsc, oneshot},
 };
 
 use super::{
     link::Link,
-    transcript::{Event, Transcript},
+    state::{State, TestTraffic},
+    transcript::Event,
 };
 use crate::eth::devp2p::{
-    eth::{self, Query, Request, Status},
+    eth::{self, Request, Status},
     frame::Message,
     p2p::{self, DisconnectReason},
 };
 use crate::sync::store::{Served, Store};
 use crate::util::text::Excerpt;
-
-/// What the peer knows, across tests and connections.
-#[derive(Debug)]
-pub struct State {
-    pub store: Store,
-    pub served: Served,
-    /// The eth version of the connection, while there is one.
-    pub version: Option<u8>,
-    /// How the client's last Status departed from the peer's.
-    pub status_mismatches: Vec<String>,
-    pub test: TestTraffic,
-}
-
-/// What the client has done on the wire during the current test.
-#[derive(Debug)]
-pub struct TestTraffic {
-    began: Instant,
-    pub transcript: Transcript,
-    /// Whether it has fetched anything of the current chain.
-    pub has_asked: bool,
-    pub receipt_requests: u64,
-    pub body_fetches: HashMap<B256, u32>,
-    /// How the connection last ended, and how often one has.
-    pub lost_connections: Option<(String, usize)>,
-}
-
-impl Default for TestTraffic {
-    fn default() -> Self {
-        TestTraffic {
-            began: Instant::now(),
-            transcript: Transcript::default(),
-            has_asked: false,
-            receipt_requests: 0,
-            body_fetches: HashMap::new(),
-            lost_connections: None,
-        }
-    }
-}
-
-impl TestTraffic {
-    pub fn note(&mut self, event: Event) {
-        self.transcript.0.push(self.began.elapsed(), event);
-    }
-}
 
 /// What the session and the test share.
 #[derive(Debug)]
@@ -85,6 +40,7 @@ impl Shared {
             served: Served::default(),
             version: None,
             status_mismatches: Vec::new(),
+            hang_ups: 0,
             test: TestTraffic::default(),
         };
         Arc::new(Shared {
@@ -99,6 +55,14 @@ impl Shared {
     }
 }
 
+/// A request of the peer's own, and where the payload of its response goes.
+#[derive(Debug)]
+pub struct Ask {
+    pub message: Message,
+    pub request_id: u64,
+    pub response: oneshot::Sender<Vec<u8>>,
+}
+
 /// Sends Status, then answers the client until the connection ends. `has_status` is dropped once
 /// the client's Status has come.
 pub async fn serve<S: AsyncRead + AsyncWrite + Unpin>(
@@ -106,8 +70,18 @@ pub async fn serve<S: AsyncRead + AsyncWrite + Unpin>(
     version: u8,
     shared: Arc<Shared>,
     has_status: oneshot::Sender<()>,
+    asks: mpsc::UnboundedReceiver<Ask>,
 ) {
-    let end = Session { link, version, shared: &shared, has_status: Some(has_status) }.run().await;
+    let end = Session {
+        link,
+        version,
+        shared: &shared,
+        has_status: Some(has_status),
+        asks,
+        awaited: HashMap::new(),
+    }
+    .run()
+    .await;
     let mut state = shared.lock();
     state.version = None;
     let event =
@@ -123,6 +97,9 @@ struct Session<'a, S> {
     version: u8,
     shared: &'a Shared,
     has_status: Option<oneshot::Sender<()>>,
+    asks: mpsc::UnboundedReceiver<Ask>,
+    /// By the message ID and request ID of the response.
+    awaited: HashMap<(u64, u64), oneshot::Sender<Vec<u8>>>,
 }
 
 impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
@@ -138,6 +115,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
                         self.link.send(&update).await?;
                     }
                     announced = status;
+                }
+                Some(Ask { message, request_id, response }) = self.asks.recv() => {
+                    self.awaited.insert((message.id + 1, request_id), response);
+                    self.link.send(&message).await?;
                 }
                 message = self.link.receive() => match message? {
                     Message { id: p2p::DISCONNECT, payload } => return Ok(DisconnectReason::decode(&payload)),
@@ -174,27 +155,27 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
                 self.shared.lock().status_mismatches.clone_from(&mismatches);
                 Event::Status { mismatches }
             }
+            None if let Some(awaited) = self.take_awaited(message) => {
+                let _ = awaited.send(message.payload.clone());
+                return Ok(());
+            }
             None => Event::Ignored { id: message.id, bytes: message.payload.len() },
         };
         self.shared.lock().test.note(event);
         Ok(())
     }
 
+    fn take_awaited(&mut self, response: &Message) -> Option<oneshot::Sender<Vec<u8>>> {
+        let request_id = alloy_rlp::Rlp::new(&response.payload).ok()?.get_next().ok()??;
+        self.awaited.remove(&(response.id, request_id))
+    }
+
     async fn answer(&mut self, request: &Request) -> Result<()> {
-        let reply = {
-            let state = &mut *self.shared.lock();
-            let reply = state.store.answer(&request.query);
-            state.test.note(Event::answered(&request.query, &reply));
-            state.test.has_asked |= reply.blocks.iter().any(|hash| state.store.is_current(hash));
-            state.test.receipt_requests += u64::from(matches!(request.query, Query::Receipts(_)));
-            if matches!(request.query, Query::Bodies(_)) {
-                reply
-                    .blocks
-                    .iter()
-                    .for_each(|hash| *state.test.body_fetches.entry(*hash).or_default() += 1);
-            }
-            reply
-        };
+        let reply = self
+            .shared
+            .lock()
+            .respond(&request.query)
+            .context("the peer hung up, as the condition demands")?;
         let items: Vec<&[u8]> = reply.items.iter().map(AsRef::as_ref).collect();
         self.link
             .send(&request.response(&items))
@@ -214,7 +195,7 @@ mod tests {
         eth::devp2p::{frame::Codec, handshake::Secrets},
         sync::variant::BalMode,
     };
-    use alloy_primitives::hex;
+    use alloy_primitives::{B256, hex};
     use tokio::{io::DuplexStream, task::JoinHandle};
 
     /// A session over a pipe that holds `capacity` bytes, and its client, past the Status.
@@ -224,8 +205,13 @@ mod tests {
         let shared =
             Shared::new(Store::new("Osaka".parse().unwrap(), genesis(), BalMode::Withheld));
         shared.lock().store.switch_to(&path(1, "vS", DEFAULT_RULES));
-        let task =
-            tokio::spawn(serve(Link::new(ours, codec()), 70, shared.clone(), oneshot::channel().0));
+        let task = tokio::spawn(serve(
+            Link::new(ours, codec()),
+            70,
+            shared.clone(),
+            oneshot::channel().0,
+            mpsc::unbounded_channel().1,
+        ));
         let mut client = Link::new(theirs, codec());
         assert_eq!(
             Status::decode(&client.receive().await.unwrap().payload, 70).unwrap().head,

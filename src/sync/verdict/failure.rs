@@ -17,6 +17,9 @@ pub enum Cause {
     HeadNotConfirmed,
     WrongHead,
     WrongReceipts,
+    WrongServing,
+    /// An answer that the Engine API does not allow for a head that the client cannot have.
+    UnknownHeadJudged,
     MissingCoverage,
     NoVerdict,
     RpcError,
@@ -28,6 +31,8 @@ pub enum Cause {
     HeadNeverFetched,
     Handshake,
     NoClient,
+    /// The client did not build the empty blocks for `catch-up`.
+    NotBuilt,
     BrokenFixture,
     UnknownNetwork,
     SyncLoopIgnored,
@@ -51,6 +56,8 @@ impl Cause {
                 | HeadNeverFetched
                 | Handshake
                 | NoClient
+                | NotBuilt
+                | WrongServing
         )
     }
 
@@ -72,6 +79,9 @@ impl fmt::Display for Cause {
             Cause::WrongErrorCode => "wrong error code",
             Cause::HeadNotConfirmed => "head not confirmed",
             Cause::WrongHead => "wrong head",
+            Cause::WrongServing => "wrong data served",
+            Cause::UnknownHeadJudged => "unknown head judged",
+            Cause::NotBuilt => "blocks not built",
             Cause::WrongReceipts => "wrong receipts",
             Cause::MissingCoverage => "missing wire coverage",
             Cause::NoVerdict => "no verdict",

@@ -2,6 +2,7 @@
 
 mod allowance;
 mod checks;
+mod conditions;
 pub(crate) mod divergence;
 pub(crate) mod failure;
 pub(crate) mod genesis;
@@ -22,7 +23,7 @@ use self::{
 use crate::client::rpc::types::{BlockSummary, PayloadStatus, RpcError, Status};
 use crate::corpus::chain::{Announce, ChainPath, Expect, Needed};
 use crate::eth::block::Block;
-use crate::sync::store::Served;
+use crate::sync::{condition::Condition, store::Served};
 
 /// The longest pause before a forkchoice update that geth's busy syncer refused is repeated.
 const BUSY_PAUSE: Duration = Duration::from_millis(50);
@@ -35,6 +36,8 @@ const COVERAGE_PATIENCE: Duration = Duration::from_secs(2);
 pub enum Call {
     NewPayload(usize),
     Forkchoice(usize),
+    /// A forkchoice update that names a made-up head.
+    UnservedHead,
     BlockByHash(usize),
     BlockByNumber(usize),
     Latest,
@@ -47,7 +50,7 @@ impl Call {
     pub fn method(self) -> &'static str {
         match self {
             Call::NewPayload(_) => "engine_newPayload",
-            Call::Forkchoice(_) => "engine_forkchoiceUpdated",
+            Call::Forkchoice(_) | Call::UnservedHead => "engine_forkchoiceUpdated",
             Call::BlockByHash(_) => "eth_getBlockByHash",
             Call::BlockByNumber(_) | Call::Latest => "eth_getBlockByNumber",
             Call::BadBlocks => "debug_getBadBlocks",
@@ -81,12 +84,20 @@ pub struct Wire<'a> {
     pub served: &'a Served,
     /// Whether it has fetched anything of this path.
     pub has_asked: bool,
+    /// Whether it has asked for a header that the peer does not have.
+    pub has_asked_in_vain: bool,
+    /// Whether the peer has hung up on it on purpose.
+    pub has_hung_up: bool,
 }
 
 /// What the judge is waiting for.
 #[derive(Debug)]
 enum State {
     Start,
+    /// The client has time to go looking for the head that is never served.
+    AwaitingSearch {
+        until: Duration,
+    },
     ErrorCode(i64),
     /// An announcement's first call, or the redial before it. `None` is the first announcement.
     Announcing(Option<Due>),
@@ -134,6 +145,9 @@ pub struct Judge<'a> {
     needed: Vec<Needed<'a>>,
     /// Whether this client has fetched a head that was named by its hash.
     fetches_heads: bool,
+    condition: Condition,
+    /// Whether the redial after the peer's own hang-up has been scheduled.
+    is_redial_due: bool,
     /// The call in flight; while geth refuses it as busy, since when, and the next pause.
     call: Call,
     busy: Option<(Duration, Backoff)>,
@@ -160,6 +174,8 @@ impl<'a> Judge<'a> {
             pacing: None,
             needed: path.needed().collect(),
             fetches_heads,
+            condition: Condition::Plain,
+            is_redial_due: false,
             call: Call::Latest,
             busy: None,
             last_status: None,
@@ -173,9 +189,10 @@ impl<'a> Judge<'a> {
         let rejects = self.path.expect != Expect::Import;
         match self.state {
             _ if self.is_on_parent() => "Confirm latest valid block",
-            State::Start | State::Announcing(None) | State::Naming(None, _) => {
-                "Announce sync target"
-            }
+            State::Start
+            | State::AwaitingSearch { .. }
+            | State::Announcing(None)
+            | State::Naming(None, _) => "Announce sync target",
             _ if rejects => "Reject invalid chain",
             State::Confirming { .. } => "Confirm head",
             State::Verifying { .. } | State::Covering { .. } => "Verify head",
@@ -236,6 +253,10 @@ impl<'a> Judge<'a> {
             (State::Start, Expect::ErrorCode(code)) => {
                 self.call(Call::NewPayload(self.goal), now, State::ErrorCode(code))
             }
+            (State::Start, _) if self.condition == Condition::NewHead => {
+                self.call(Call::UnservedHead, now, State::Start)
+            }
+            (&State::AwaitingSearch { until }, _) => self.await_search(now, until, wire),
             (State::Start, _) => self.announce(now, None),
             (State::Redialing, _) => self.announce(now, Some(Due::Announcement)),
             (State::Covering { until, rejection }, _) => {
@@ -257,7 +278,7 @@ impl<'a> Judge<'a> {
             }
             _ => {}
         }
-        if error.is_busy() && matches!(self.call, Call::Forkchoice(_)) {
+        if error.is_busy() && matches!(self.call, Call::Forkchoice(_) | Call::UnservedHead) {
             let (since, pause) =
                 self.busy.get_or_insert((now, Backoff::start(now, FIRST_PAUSE, BUSY_PAUSE)));
             pause.again(now);
@@ -283,6 +304,7 @@ impl<'a> Judge<'a> {
             self.refused_updates = Some((status.clone(), before + 1));
         }
         let finished = match std::mem::replace(&mut self.state, State::Idle) {
+            State::Start => return self.on_unserved_head(now, &status, wire),
             State::ErrorCode(code) => return self.on_error_code(code, Ok(status)),
             State::Confirming { patience, pause } => {
                 return self.on_confirmation(now, &status, patience, pause);

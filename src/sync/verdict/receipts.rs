@@ -53,7 +53,7 @@ impl Receipt {
 }
 
 /// Goes by the block's transactions, so that a client cannot escape the check by a type of its own.
-fn has_only_plain_receipts(block: &Block) -> bool {
+pub fn has_only_plain_receipts(block: &Block) -> bool {
     let body = rlp::items(&block.body).unwrap_or_default();
     let transactions = body.first().and_then(|list| rlp::items(list).ok()).unwrap_or_default();
     let kind = |mut typed: &[u8]| {

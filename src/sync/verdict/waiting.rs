@@ -41,7 +41,8 @@ impl Judge<'_> {
         let head_patience = (self.path.announce == Announce::Hash && !self.is_on_parent())
             .then_some(if self.fetches_heads { Duration::MAX } else { HEAD_PATIENCE });
         let is_valid = !self.awaits_rejection();
-        let head_fetched = wire.served.headers.contains(&self.goal().hash);
+        let head_fetched = wire.served.headers.contains(&self.goal().hash) || wire.has_hung_up;
+        let redial_time = self.redial_time(now, wire);
         let interval = if self.path.is_proof_of_work() {
             self.timing.pre_merge_announce_interval
         } else {
@@ -54,6 +55,9 @@ impl Judge<'_> {
         });
         if let Some((action, _)) = finished {
             pacing.done(now, action);
+        }
+        if let Some(at) = redial_time {
+            pacing.announce_by(at);
         }
         if head_fetched {
             pacing.head_fetched();

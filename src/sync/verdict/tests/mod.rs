@@ -43,6 +43,8 @@ struct Play {
     /// How long each call takes.
     latency: u64,
     fetches_heads: bool,
+    condition: Condition,
+    hangs_up_at: u64,
 }
 
 const NEVER: u64 = u64::MAX;
@@ -67,6 +69,8 @@ fn play(shape: &str) -> Play {
         knows_at: 4,
         latency: 0,
         fetches_heads: false,
+        condition: Condition::Plain,
+        hangs_up_at: NEVER,
     }
 }
 
@@ -98,6 +102,7 @@ impl Play {
                 block(blocks[index].wire.hash, B256::ZERO)
             }
             Call::Latest if knows => block(hash(1, valid as u64), B256::ZERO),
+            Call::UnservedHead => status(Status::Syncing),
             Call::BadBlocks => Ok(Answer::Hashes(Vec::new())),
             _ => Ok(Answer::Block(None)),
         }
@@ -109,7 +114,8 @@ impl Play {
 
     /// `fault` replaces the answers for which it has one.
     fn with(self, fault: impl Fn(u64, Call) -> Option<Reply>) -> Played {
-        let mut judge = Judge::new(&self.path, &self.genesis, self.timing, self.fetches_heads);
+        let mut judge = Judge::new(&self.path, &self.genesis, self.timing, self.fetches_heads)
+            .under(self.condition);
         let (mut now, mut answer, mut served) = (0, None, Served::default());
         let (mut calls, mut redials, mut phases) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..100_000 {
@@ -117,7 +123,12 @@ impl Play {
                 served.headers.extend(self.path.blocks().iter().map(|block| block.wire.hash));
                 served.bodies.extend(served.headers.iter().filter(|_| self.serves_bodies));
             }
-            let wire = Wire { served: &served, has_asked: now >= self.asks_at };
+            let wire = Wire {
+                served: &served,
+                has_asked: now >= self.asks_at,
+                has_asked_in_vain: false,
+                has_hung_up: now >= self.hangs_up_at,
+            };
             let millis = |at: Duration| at.as_nanos().div_ceil(1_000_000) as u64;
             match judge.step(Duration::from_millis(now), answer.take(), wire) {
                 Action::Done(verdict) => {
@@ -187,5 +198,6 @@ fn answering(
 }
 
 mod by_name;
+mod conditions;
 mod rejections;
 mod valid;

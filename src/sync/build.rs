@@ -1,0 +1,153 @@
+//! Has a client build empty blocks over the Engine API. WireX has no EVM to work out their state roots.
+
+use alloy_primitives::{Address, B256, U256};
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+use std::{sync::Arc, time::Duration};
+use tokio::time::{Instant, sleep};
+
+use super::node::Node;
+use crate::client::rpc::types::{PayloadStatus, Status};
+use crate::corpus::fixture::{TestBlock, built, rlp_blocks::header_field};
+use crate::eth::{
+    block::Block,
+    fork::{Feature, Fork},
+    rlp,
+};
+
+const BLOCK_TIME: u64 = 12;
+/// How long a client may stay `SYNCING` while it stores the last block, and the pause between tries.
+const PATIENCE: Duration = Duration::from_secs(10);
+const PAUSE: Duration = Duration::from_millis(5);
+/// Positions in an encoded header.
+const GAS_LIMIT: usize = 9;
+const SLOT_NUMBER: usize = 22;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Building {
+    payload_status: PayloadStatus,
+    payload_id: Option<String>,
+}
+
+fn get_payload_version(fork: Fork) -> u8 {
+    fork.new_payload_version() + u8::from(fork.includes(Fork::Osaka))
+        - u8::from(fork.includes(Fork::Bogota))
+}
+
+fn attributes(fork: Fork, parent: &Block, timestamp: u64) -> Value {
+    let fields = rlp::items(&parent.header).unwrap_or_default();
+    let of_parent = |position| header_field::<U256>(&fields, position).unwrap_or_default();
+    let mut attributes = json!({
+        "timestamp": U256::from(timestamp),
+        "prevRandao": B256::ZERO,
+        "suggestedFeeRecipient": Address::ZERO,
+    });
+    let by_fork = [
+        (fork.has(Feature::Withdrawals), "withdrawals", json!([])),
+        (fork.has(Feature::BeaconRoot), "parentBeaconBlockRoot", json!(B256::ZERO)),
+        (
+            fork.has(Feature::SlotNumber),
+            "slotNumber",
+            json!(of_parent(SLOT_NUMBER).saturating_add(U256::ONE)),
+        ),
+        (fork.has(Feature::SlotNumber), "targetGasLimit", json!(of_parent(GAS_LIMIT))),
+        (fork.includes(Fork::Bogota), "inclusionListTransactions", json!([])),
+    ];
+    for (_, key, value) in by_fork.into_iter().filter(|(applies, ..)| *applies) {
+        attributes[key] = value;
+    }
+    attributes
+}
+
+/// The parameters of `engine_newPayload`, from the answer to `engine_getPayload`.
+fn payload_params(fork: Fork, answer: &Value) -> Value {
+    let by_fork = [
+        (true, answer.get("executionPayload").unwrap_or(answer).clone()),
+        (fork.has(Feature::BlobGas), json!([])),
+        (fork.has(Feature::BeaconRoot), json!(B256::ZERO)),
+        (fork.has(Feature::Requests), answer["executionRequests"].clone()),
+        (fork.includes(Fork::Bogota), json!([])),
+    ];
+    by_fork.into_iter().filter_map(|(applies, param)| applies.then_some(param)).collect()
+}
+
+impl Node {
+    /// Builds `count` empty blocks on `head`, which must be the client's own.
+    pub async fn build_on(
+        &mut self,
+        head: &Arc<Block>,
+        count: usize,
+    ) -> Result<Vec<Arc<TestBlock>>> {
+        let mut blocks: Vec<Arc<TestBlock>> = Vec::new();
+        for _ in 0..count {
+            let parent = blocks.last().map_or(head, |block| &block.wire).clone();
+            blocks.push(
+                self.build_child(&parent).await.with_context(|| format!("on {}", parent.id()))?,
+            );
+        }
+        Ok(blocks)
+    }
+
+    async fn build_child(&mut self, parent: &Block) -> Result<Arc<TestBlock>> {
+        let genesis = self.setup.genesis.clone();
+        let timestamp = parent.timestamp.saturating_add(BLOCK_TIME);
+        let fork = genesis.network.fork_at(parent.number.saturating_add(1), timestamp);
+        let state = json!({"headBlockHash": parent.hash, "safeBlockHash": genesis.block.hash, "finalizedBlockHash": genesis.block.hash});
+        let update = json!([state, attributes(fork, parent, timestamp)]);
+        let method = format!("engine_forkchoiceUpdatedV{}", fork.forkchoice_version());
+        let building: Building =
+            self.until_valid(&method, &update, |it: &Building| &it.payload_status).await?;
+        let id = building.payload_id.with_context(|| format!("{method} gave no payloadId"))?;
+
+        let method = format!("engine_getPayloadV{}", get_payload_version(fork));
+        let answer: Value = self
+            .link
+            .engine
+            .call(&method, json!([id]).to_string().as_bytes())
+            .await
+            .context(method)?;
+        let params = payload_params(fork, &answer);
+        let entry = built::entry(
+            &params.to_string(),
+            fork.new_payload_version(),
+            fork.forkchoice_version(),
+        );
+        let block = built::parse(&format!("[{entry}]"))?.pop().context("it built nothing")?;
+        ensure!(block.header_matches_hash, "the block that it built does not have its hash");
+        let Block { parent: below, number, .. } = *block.wire;
+        ensure!(
+            below == parent.hash && number.checked_sub(1) == Some(parent.number),
+            "it built on another block"
+        );
+        ensure!(!block.wire.has_content(), "the block that it built is not empty");
+
+        let method = format!("engine_newPayloadV{}", fork.new_payload_version());
+        self.until_valid(&method, &params, |it: &PayloadStatus| it).await?;
+        Ok(block)
+    }
+
+    async fn until_valid<T: DeserializeOwned>(
+        &mut self,
+        method: &str,
+        params: &Value,
+        status: impl Fn(&T) -> &PayloadStatus,
+    ) -> Result<T> {
+        let (began, params) = (Instant::now(), params.to_string());
+        loop {
+            let answer = self
+                .link
+                .engine
+                .call(method, params.as_bytes())
+                .await
+                .context(method.to_owned())?;
+            match status(&answer) {
+                PayloadStatus { status: Status::Valid, .. } => return Ok(answer),
+                waiting if !waiting.is_refusal() && began.elapsed() < PATIENCE => {}
+                other => bail!("{method} answered {other}"),
+            }
+            sleep(PAUSE).await;
+        }
+    }
+}
