@@ -2,6 +2,7 @@
 //! A mutant is real geth behind a proxy, unless it says `--scripted`.
 
 mod support;
+#[macro_use]
 #[path = "mutant_client/trial.rs"]
 mod trial;
 
@@ -23,19 +24,6 @@ const PRE_MERGE: &str = "--format blockchain_test_x";
 // Only for tests that must run into them, or the scripted client, which answers no read during a sync.
 const SHORT_TIMEOUT: &str = "--wirex-sync-timeout 1";
 const SHORT_GRACE: &str = "--wirex-verdict-grace 0.5";
-
-/// `name: client flags, wirex options => {test: how it ends} and what the run prints;`
-macro_rules! mutants {
-    ($($name:ident: $flags:literal $(, $options:expr)* => {$($test:ident: $ends:expr),+ $(,)?}
-        $(and $printed:literal)?;)+) => {$(
-        #[test]
-        fn $name() {
-            let options = ["" $(, $options)*].join(" ");
-            let _ran = Trial::new().expect($flags, &options, &[$(($test, $ends)),+]);
-            $(assert_holds(&_ran.stdout, $printed);)?
-        }
-    )+};
-}
 
 // Wrong verdicts.
 mutants! {

@@ -1,6 +1,6 @@
 //! Tests as Hive shows them. Hive knows no skips, so those stay out; an error is a failure.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use html_escape::{encode_double_quoted_attribute, encode_text};
 use reqwest::Method;
@@ -83,7 +83,8 @@ impl HiveReport {
         let verdict = match result.outcome {
             Outcome::Error => format!("Test error: {}", result.reason),
             Outcome::Failed => format!("Test failed: {}", result.reason),
-            Outcome::Passed | Outcome::Skipped => "Test passed.".into(),
+            Outcome::Skipped => format!("Test skipped: {}", result.reason),
+            Outcome::Passed => "Test passed.".into(),
         };
         let properties = result
             .properties(self.sync_loop_interval_ms)
@@ -115,15 +116,18 @@ impl Sink for HiveReport {
                     .await
                     .context("cannot register a client with a test in Hive")?;
             }
-            Event::Finished { result, log } if result.outcome != Outcome::Skipped => {
-                let id = lock(&self.open)
-                    .remove(&result.index)
-                    .context("a test ends before it has started")?;
-                suite
-                    .end_test(id, result.outcome == Outcome::Passed, &self.details(result, log))
-                    .await?;
+            // A test is skipped after it has begun if its condition did not come about. Hive can only pass it.
+            Event::Finished { result, log } => {
+                let Some(id) = lock(&self.open).remove(&result.index) else {
+                    ensure!(
+                        result.outcome == Outcome::Skipped,
+                        "a test ends before it has started"
+                    );
+                    return Ok(());
+                };
+                suite.end_test(id, !result.outcome.is_red(), &self.details(result, log)).await?;
             }
-            Event::Finished { .. } | Event::Identified { .. } => {}
+            Event::Identified { .. } => {}
         }
         Ok(())
     }

@@ -33,6 +33,7 @@ pub enum Call {
     /// `None` is `latest`.
     BlockByNumber(Option<U256>),
     Receipts,
+    GetPayload,
     Other,
 }
 
@@ -49,6 +50,7 @@ impl Request<'_> {
             "eth_getBlockByHash" => Call::BlockByHash(serde_json::from_str(first)?),
             "eth_getBlockByNumber" => Call::BlockByNumber(serde_json::from_str(first).ok()),
             "eth_getBlockReceipts" => Call::Receipts,
+            "engine_getPayload" => Call::GetPayload,
             _ => Call::Other,
         })
     }

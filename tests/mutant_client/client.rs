@@ -8,6 +8,7 @@ mod front;
 mod geth;
 mod relay;
 mod scripted;
+mod serving;
 mod tamper;
 mod verdicts;
 mod wire;

@@ -44,6 +44,9 @@ pub enum Fault {
     BusyOnce,
     FailsForkchoice,
     HasNoLatest,
+    /// Rejects a head that is more than 32 blocks above its own
+    RejectsFarHeads,
+    BuildsNothing,
     // In ports, HTTP and the process, on either backend.
     Hangs,
     Crashes,
@@ -58,7 +61,23 @@ pub enum Fault {
     DropsIdlePeer,
     RefusesRedials,
     WrongGenesis,
+    // In what geth serves.
+    ServesNoHeaders,
+    ServesWrongHeaders,
+    ServesOnlyUpwards,
+    ServesWrongBodies,
+    ServesWrongReceipts,
+    /// Leaves out the flag that eth/70 added
+    ServesOldReceipts,
+    IgnoresReceiptIndex,
+    /// Rightly serves one receipt in each response
+    PagesReceipts,
+    ServesWrongBals,
+    WithholdsBals,
     // Scripted only.
+    ExpectsWholeResponses,
+    GivesUpAfterHangUp,
+    SticksToFirstHead,
     FetchesNothing,
     SkipsBodies,
     RefetchesBodies,

@@ -11,12 +11,13 @@ use tokio::{
     process::Command,
 };
 use wirex::eth::devp2p::enode::Enode;
+use wirex::util::random;
 
 use crate::{
     call::{Answer, Call, Request, error},
     fault::{Fault, Faults},
     front::Backend,
-    relay, variable,
+    relay, serving, variable,
 };
 
 const CONFIG: &str = "[Node]\nDataDir = \"\"\n[Node.P2P]\nListenAddr = \"127.0.0.1:0\"";
@@ -63,9 +64,14 @@ impl Geth {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
         let info = forward("admin_nodeInfo", "[]").await?;
-        let Enode { key, port } = info["result"]["enode"].to_string().parse()?;
-        tokio::spawn(relay::serve(port, faults));
-        Ok(Geth { key })
+        let enode: Enode = info["result"]["enode"].to_string().parse()?;
+        if serving::FAULTS.iter().any(|&fault| faults.has(fault)) {
+            let key = random::key()?;
+            tokio::spawn(serving::serve(enode, key, faults));
+            return Ok(Geth { key: key.public_key() });
+        }
+        tokio::spawn(relay::serve(enode.port, faults));
+        Ok(Geth { key: enode.key })
     }
 }
 

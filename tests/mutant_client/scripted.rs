@@ -31,6 +31,8 @@ struct GenesisFile {
 struct Node {
     chain: Chain,
     peer: Option<Connection>,
+    /// The head of a sync that has not ended well.
+    unreached: Option<B256>,
     verdicts: Arc<Verdicts>,
     faults: Arc<Faults>,
 }
@@ -47,7 +49,8 @@ impl Scripted {
         let GenesisFile { hash, number, state_root } = serde_json::from_slice(&file)?;
         let genesis =
             Summary { block_hash: hash, parent_hash: B256::ZERO, block_number: number, state_root };
-        let node = Node { chain: Chain::on(genesis), peer: None, verdicts, faults };
+        let node =
+            Node { chain: Chain::on(genesis), peer: None, unreached: None, verdicts, faults };
         let (node, key) = (Arc::new(Mutex::new(node)), random::key()?);
         let accepting = accept_peers(node.clone(), key);
         tokio::spawn(async { accepting.await.inspect_err(|why| eprintln!("devp2p: {why:#}")) });
@@ -93,11 +96,18 @@ impl Node {
     }
 
     async fn sync(&mut self, head: B256) -> Result<()> {
+        if self.faults.has(Fault::GivesUpAfterHangUp) && self.unreached.is_some() {
+            return Ok(());
+        }
+        let is_stuck = self.faults.has(Fault::SticksToFirstHead);
+        let head = *self.unreached.insert(self.unreached.filter(|_| is_stuck).unwrap_or(head));
         let mut peer = self.peer.take().context("no peer")?;
         peer.misbehave(&self.faults, head).await?;
         let handed = self.chain.handed.get(&head).copied();
         let top = handed.map_or(head, |block| block.parent_hash);
         let fetched = peer.fetch(top, |hash| self.chain.has_judged(hash), &self.faults).await?;
+        self.peer = Some(peer);
+        let Some(fetched) = fetched else { return Ok(()) };
         let is_trusting = fetched.has_bals && self.faults.has(Fault::TrustsServedBals);
         for block in fetched.blocks.into_iter().rev().chain(handed) {
             let is_valid = is_trusting || !self.verdicts.invalid.contains(&block.block_hash);
@@ -105,7 +115,7 @@ impl Node {
         }
         self.chain.handed.remove(&head);
         self.adopt(head);
-        self.peer = Some(peer);
+        self.unreached = None;
         Ok(())
     }
 }

@@ -35,6 +35,7 @@ pub fn alter(fault: Fault, call: &Call, test: &Test, answer: Answer) -> Answer {
         (Fault::WrongErrorCode, Call::NewPayload(_), Err(_)) => error(-32603, "internal error"),
         (Fault::NoErrorCode, Call::NewPayload(_), Err(_)) => Ok(call.status("INVALID", None)),
         (Fault::StaysSyncing | Fault::RejectsAfterSync, Call::BlockByHash(_), _) => Ok(Value::Null),
+        (Fault::BuildsNothing, Call::GetPayload, _) => error(-38001, "Unknown payload"),
         (Fault::HasNoLatest, Call::BlockByNumber(None), _) => Ok(Value::Null),
         (Fault::WrongStateRoot, Call::BlockByNumber(_), Ok(mut block)) => {
             block["stateRoot"] = json!(B256::repeat_byte(0x11));
@@ -75,6 +76,9 @@ fn wrong_status(
                 && it.block_hash == test.head =>
         {
             ("INVALID", Some(it.parent_hash))
+        }
+        (Fault::RejectsFarHeads, "SYNCING") if matches!(call, Call::NewPayload(it) if it.block_number > 32) => {
+            ("INVALID", None)
         }
         (Fault::RejectsWhatItHolds, "VALID") => ("INVALID", None),
         (Fault::RefusesOnlyUpdates, "INVALID") if !is_forkchoice => ("ACCEPTED", None),

@@ -13,7 +13,7 @@ use wirex::sync::options::Options;
 
 use crate::support::{Ran, Sandbox, bundled};
 
-// Tests are named `title/fork`, then `/bal_served` or `/bal_withheld`. These share a genesis, and
+// Tests are named `title/fork`, then each suffix, such as `/bal_served`. These share a genesis, and
 // run in this order.
 pub const LOGS: &str = "storage_and_logs/Paris";
 pub const VALID: &str = "transfers/Paris";
@@ -27,6 +27,21 @@ pub enum Ends {
     /// Its message holds these pieces in order; `*` stands between them.
     Fails(&'static str),
     Errs(&'static str),
+    Skipped(&'static str),
+}
+
+/// `name: client flags, wirex options => {test: how it ends} and what the run prints;`
+#[allow(unused_macros, reason = "each test binary uses its own part")]
+macro_rules! mutants {
+    ($($name:ident: $flags:literal $(, $options:expr)* => {$($test:ident: $ends:expr),+ $(,)?}
+        $(and $printed:literal)?;)+) => {$(
+        #[test]
+        fn $name() {
+            let options = ["" $(, $options)*].join(" ");
+            let _ran = Trial::new().expect($flags, &options, &[$(($test, $ends)),+]);
+            $(assert_holds(&_ran.stdout, $printed);)?
+        }
+    )+};
 }
 
 pub struct Trial {
@@ -42,13 +57,13 @@ fn mutant_client() -> PathBuf {
 
 fn short_name(result: &TestResult) -> String {
     let title = result.name.split("::").last().unwrap().split('[').next().unwrap();
-    let bal = result.variant.to_string().replace('-', "/");
-    format!("{title}/{}{bal}", result.fork)
+    let variant = result.variant.to_string().replace('-', "/");
+    format!("{title}/{}{variant}", result.fork)
 }
 
 fn pattern(test: &&str) -> String {
     let parts: Vec<_> = test.split('/').collect();
-    format!(r".*::{}\[fork_{}-.*{}", parts[0], parts[1], parts.get(2).unwrap_or(&""))
+    format!(r".*::{}\[fork_{}-.*{}", parts[0], parts[1], parts[2..].join("-"))
 }
 
 #[track_caller]
@@ -100,7 +115,9 @@ impl Trial {
         let tests: Vec<_> = expected.iter().map(|&(test, _)| test).collect();
         let ran = self.run(flags, &tests, options);
         self.assert_ends("results", expected, &ran);
-        ran.exits(expected.iter().any(|(_, ends)| !matches!(ends, Ends::Passes)).into())
+        ran.exits(
+            expected.iter().any(|(_, ends)| matches!(ends, Ends::Fails(_) | Ends::Errs(_))).into(),
+        )
     }
 
     #[track_caller]
@@ -109,13 +126,14 @@ impl Trial {
             Ends::Passes => Outcome::Passed,
             Ends::Fails(_) => Outcome::Failed,
             Ends::Errs(_) => Outcome::Error,
+            Ends::Skipped(_) => Outcome::Skipped,
         };
         let results = self.results_in(folder);
         let got: BTreeMap<_, _> = results.iter().map(|(test, it)| (&**test, it.outcome)).collect();
         let wanted = expected.iter().map(|&(test, ends)| (test, outcome(ends))).collect();
         assert_eq!(got, wanted, "\n{}\n{}", ran.stdout, ran.stderr);
         for &(test, ends) in expected {
-            if let Ends::Fails(pieces) | Ends::Errs(pieces) = ends {
+            if let Ends::Fails(pieces) | Ends::Errs(pieces) | Ends::Skipped(pieces) = ends {
                 assert_holds(&results[test].message, pieces);
             }
         }

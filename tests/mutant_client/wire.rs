@@ -47,7 +47,7 @@ pub struct Fetched {
 }
 
 /// The listener's side of the RLPx handshake.
-async fn answer_auth(stream: &mut TcpStream, key: &SecretKey) -> Result<Secrets> {
+pub async fn answer_auth(stream: &mut TcpStream, key: &SecretKey) -> Result<Secrets> {
     let auth = read_envelope(stream).await?;
     let opened = ecies::open(&auth, key)?;
     let mut fields = alloy_rlp::Rlp::new(&opened)?;
@@ -119,13 +119,13 @@ impl Connection {
         Ok(all)
     }
 
-    /// Downloads `top` and its ancestors, down to one that is known.
+    /// Downloads `top` and its ancestors, down to one that is known. `None` if the peer lacks one.
     pub async fn fetch(
         &mut self,
         top: B256,
         is_known: impl Fn(&B256) -> bool,
         faults: &Faults,
-    ) -> Result<Fetched> {
+    ) -> Result<Option<Fetched>> {
         let (mut blocks, mut with_bals, mut wanted) = (Vec::new(), Vec::new(), top);
         while !is_known(&wanted) {
             let before = blocks.len();
@@ -146,7 +146,9 @@ impl Connection {
                 wanted = block.parent_hash;
                 blocks.push(block);
             }
-            ensure!(blocks.len() > before, "the peer has no header {wanted}");
+            if blocks.len() == before {
+                return Ok(None);
+            }
         }
         let bals = self.one_for_each(eth::GET_BALS, &with_bals).await?;
         let has_bals = bals.iter().any(|bal| bal[..] != [EMPTY_STRING_CODE]);
@@ -157,11 +159,15 @@ impl Connection {
         }
         if !faults.has(Fault::SkipsBodies) {
             let hashes: Vec<_> = blocks.iter().map(|block| block.block_hash).collect();
+            if faults.has(Fault::ExpectsWholeResponses) {
+                let bodies = self.ask(eth::GET_BODIES, &[encode(&hashes)]).await?;
+                ensure!(bodies.len() == hashes.len(), "a short response");
+            }
             for _ in 0..if faults.has(Fault::RefetchesBodies) { 40 } else { 1 } {
                 self.one_for_each(eth::GET_BODIES, &hashes).await?;
             }
         }
-        Ok(Fetched { blocks, has_bals })
+        Ok(Some(Fetched { blocks, has_bals }))
     }
 
     /// The faults that come before the sync to `head`.
