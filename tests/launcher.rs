@@ -26,7 +26,8 @@ impl Bench {
         fs::create_dir(bench.path("release")).unwrap();
         let mut copy = Command::new("cp");
         copy.current_dir(env!("CARGO_MANIFEST_DIR")).arg("-RPp");
-        copy.args(["hive", "Dockerfile", ".dockerignore", "simulators"]).arg(bench.path("wirex"));
+        copy.args(["hive", "Dockerfile", "Dockerfile.git", ".dockerignore", "simulators"])
+            .arg(bench.path("wirex"));
         assert!(copy.status().unwrap().success());
         bench
     }
@@ -117,6 +118,10 @@ fn hive_gets_its_clients_our_simulator_and_the_arguments() {
     let bench = Bench::new();
     bench.write("checkout/clients/reth/Dockerfile", "");
     bench.write(&format!("checkout/{SIMULATOR}/Dockerfile"), "upstream's");
+    bench.write(&format!("checkout/{SIMULATOR}/Dockerfile.git"), "upstream's");
+    bench.write("checkout/simulators/ethereum/eels/consume-rlp/Dockerfile", "");
+    bench.write("checkout/workspace/logs/large", "");
+    bench.write("checkout/go.mod", "");
     bench.write("wirex/fixtures.tar.gz", "");
     bench.program("checkout/hive", r#"printf '%s\n' "$PWD" "$$" "$@"; exit 7"#);
     let before = listing(&bench.path("checkout"));
@@ -125,7 +130,10 @@ fn hive_gets_its_clients_our_simulator_and_the_arguments() {
         let mut hive = bench.command("wirex/hive");
         hive.env("HIVE_DIR", "checkout").stdout(std::process::Stdio::piped());
         hive.args(["--sim.limit", limit, "--client-file", "c.yaml", "-results-root=/abs", ""]);
-        let child = hive.arg("--results-root=rel").spawn().unwrap();
+        let child = hive
+            .args(["--results-root=rel", "--config", "a.yaml", "-config=b.yaml"])
+            .spawn()
+            .unwrap();
         (child.id(), child.wait_with_output().unwrap())
     };
     let (pid, output) = launch();
@@ -142,6 +150,9 @@ fn hive_gets_its_clients_our_simulator_and_the_arguments() {
         "-results-root=/abs",
         "",
         &format!("--results-root={root}/rel"),
+        "--config",
+        &format!("{root}/a.yaml"),
+        &format!("-config={root}/b.yaml"),
     ];
     assert_eq!(printed[2..], expected);
     assert_eq!(listing(&bench.path("checkout")), before);
@@ -149,18 +160,41 @@ fn hive_gets_its_clients_our_simulator_and_the_arguments() {
     let copy = Path::new(&printed[0]);
     assert!(copy.join("clients").symlink_metadata().unwrap().is_dir());
     let simulator = copy.join(SIMULATOR);
-    let context = fs::read_to_string(simulator.join("hive_context.txt")).unwrap();
-    assert_eq!(simulator.join(context.trim()).canonicalize().unwrap(), copy);
-    assert_eq!(simulator.join("Dockerfile").canonicalize().unwrap(), copy.join("Dockerfile"));
-    for part in ["clients/reth/Dockerfile", "src/main.rs", "fixtures.tar.gz"] {
+    for name in ["Dockerfile", "Dockerfile.git"] {
+        assert_eq!(
+            fs::read_to_string(simulator.join(name)).unwrap(),
+            include_str!("../Dockerfile")
+        );
+    }
+    for part in
+        ["clients/reth/Dockerfile", "simulators/ethereum/eels/consume-rlp/Dockerfile", "go.mod"]
+    {
         assert!(copy.join(part).is_file(), "{part}");
     }
-    assert!(!copy.join("target").exists());
+    for part in ["src/main.rs", "fixtures.tar.gz", &format!("{SIMULATOR}/prepare.sh")] {
+        assert!(simulator.join(part).is_file(), "{part}");
+    }
+    for absent in
+        [simulator.join("target"), simulator.join("hive_context.txt"), copy.join("workspace")]
+    {
+        assert!(!absent.exists(), "{absent:?}");
+    }
 
     let live = format!("wirex/workspace/hive/{}/file", std::process::id());
     bench.write(&live, "");
     launch();
     assert!(!copy.exists() && bench.path(&live).exists());
+}
+
+#[test]
+fn a_repository_inside_the_checkout_is_not_copied_into_itself() {
+    let bench = Bench::new();
+    bench.write("checkout/clients/reth/Dockerfile", "");
+    bench.write("checkout/mine/notes", "");
+    bench.program("checkout/hive", "ls mine");
+    fs::rename(bench.path("wirex"), bench.path("checkout/mine/wirex")).unwrap();
+    let mut hive = bench.command("checkout/mine/wirex/hive");
+    assert_eq!(lines(&hive.env("HIVE_DIR", "checkout").output().unwrap().stdout), ["notes"]);
 }
 
 #[test]

@@ -11,7 +11,7 @@ use crate::util::exit::{unless_interrupted, usage};
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Fixtures")]
 pub struct InputArgs {
-    /// A folder, a .tar.gz, a URL, a release such as tests@v21.0.2 or latest, or `bundled`
+    /// A folder, a .json or .tar.gz file, a URL, a release such as tests@v21.0.2 or latest, or `bundled`
     #[arg(long, default_value = "./fixtures")]
     pub input: String,
     /// A format to use; repeatable [default: the first of these that the input has]

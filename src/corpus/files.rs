@@ -5,12 +5,16 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::corpus::fixture::GROUPS_FOLDER;
 
-pub(super) fn has_extension(path: &Path, wanted: &str) -> bool {
+fn has_extension(path: &Path, wanted: &str) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }
 
 pub(super) fn is_json(path: &Path) -> bool {
     has_extension(path, "json")
+}
+
+pub(super) fn is_yaml(path: &Path) -> bool {
+    has_extension(path, "yaml") || has_extension(path, "yml")
 }
 
 /// What a walk through an input comes upon.

@@ -38,3 +38,15 @@ pub async fn body(mut response: Response, limit: usize) -> Result<Vec<u8>, BodyE
     }
     Ok(body)
 }
+
+/// What may be shown of text that was meant as a URL, however it is mistyped: neither what may be
+/// its user and password, nor its query.
+pub fn without_secrets(text: &str) -> String {
+    let (lead, rest) = match text.rsplit_once('@') {
+        Some((before, _)) if before.contains('?') => return "…".into(),
+        Some((before, rest)) if before.contains(':') || before.contains("//") => ("…@", rest),
+        _ => ("", text),
+    };
+    let (rest, tail) = rest.split_once('?').map_or((rest, ""), |(rest, _)| (rest, "?…"));
+    format!("{lead}{rest}{tail}")
+}

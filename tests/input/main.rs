@@ -1,6 +1,7 @@
 //! Every kind of `--input`, against archives made here and a local stand-in for GitHub.
 
 mod archives;
+mod renewal;
 mod server;
 
 use archives::*;
@@ -107,6 +108,33 @@ async fn a_folder_is_used_as_it_is() {
 }
 
 #[tokio::test]
+async fn scenarios_point_to_fill() {
+    let world = World::new().await;
+    let file = world.file("mine/a.YML", b"title: a");
+    world.refuses(&file, "with `wirex fill ").await;
+    world.refuses(file.trim_end_matches("/a.YML"), "with `wirex fill ").await;
+}
+
+#[tokio::test]
+async fn a_mistyped_url_keeps_its_secrets() {
+    let world = World::new().await;
+    let long = format!("https:/me:secret@{}", "a".repeat(300));
+    for input in [
+        "https:/me:secret@127.0.0.1/a.tgz",
+        "https//secret@127.0.0.1/a.tgz",
+        "htps://me:secret@127.0.0.1/a.tgz",
+        "me:sec@secret@127.0.0.1/a.tgz",
+        "secret:@127.0.0.1/a.tgz?from=http://b",
+        "127.0.0.1/a.tgz?signature=secret",
+        "127.0.0.1/a.tgz?user=a@b&signature=secret",
+        &long,
+    ] {
+        let error = world.refuses(input, "").await;
+        assert!(!error.contains("secret"), "{error}");
+    }
+}
+
+#[tokio::test]
 async fn the_bundled_fixtures_are_the_repositorys() {
     let world = World::new().await;
     let filled = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/filled");
@@ -201,6 +229,9 @@ async fn a_bad_archive_leaves_nothing() {
         (flipped, "damaged"),
         (Vec::new(), "not a gzip archive"),
         (b"<html>".to_vec(), "not a gzip archive"),
+        (b"PK\x03\x04".to_vec(), "zip one; unpack it with `unzip`"),
+        (b"\xfd7zXZ\0".to_vec(), "xz one; unpack it with `tar -xf`"),
+        (tar(&regular("", &RELEASE), "{}"), "plain tar one; unpack it with `tar -xf`"),
         (gzip(&[0x1b; 2000]), "cannot read it as a tar archive"),
         (archive("", &[UNREAD, INDEX]), "no fixtures of a format that WireX runs"),
         (with(&format!("other/{ENGINE}"), EntryType::Regular), "two sets of fixtures"),
@@ -251,6 +282,11 @@ async fn a_url_whose_file_has_changed_is_downloaded_again() {
         assert_eq!([content(&world.get(&url).await), content(&first)], ["second", "first"]);
         world.github.serve("/nightly.tgz", Reply::Status(503));
         assert_eq!(content(&world.get(&url).await), "second");
+
+        let moving = publish("/o/r/releases/download/nightly/a.tgz", "monday", "first");
+        world.get(&moving).await;
+        publish("/o/r/releases/download/nightly/a.tgz", "tuesday", "second");
+        assert_eq!(content(&world.get(&moving).await), "second");
 
         let pinned = publish("/o/r/releases/download/v1.0.0/a.tgz", "monday", "pinned");
         world.get(&pinned).await;

@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::{
     Fixtures, blocking,
-    cache::{Cache, Claim, Manifest},
+    cache::{Cache, Claim},
 };
 
 static FIXTURES: Dir = include_dir!("$CARGO_MANIFEST_DIR/fixtures/filled");
@@ -37,7 +37,7 @@ async fn write_to(cache_folder: Option<&Path>) -> Result<Fixtures> {
         let root = pending.workspace().join("tree");
         let written = std::fs::create_dir(&root).and_then(|()| FIXTURES.extract(&root));
         written.with_context(|| format!("cannot write to {}", root.display()))?;
-        pending.fill(&root, Manifest::default())
+        pending.fill(&root, Default::default(), Default::default())
     })
     .await
 }

@@ -1,4 +1,4 @@
-//! Unpacked inputs on disk. An entry appears by one rename, so it is whole or absent.
+//! Unpacked inputs on disk. An entry appears by one rename, and is checked each time it is used.
 //!
 //! ```text
 //! wirex-v1/<kind>/<archive>/     the entries of one archive
@@ -18,13 +18,19 @@ use std::{
 };
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
-use super::{Fixtures, blocking, download::Stamp, layout::Contents, release::Release};
+use super::{
+    Fixtures, blocking,
+    download::Stamp,
+    integrity::{self, State},
+    layout::Contents,
+    release::Release,
+};
 use crate::corpus::fixture::{Format, META_FOLDER};
 use crate::util::{console::print_error, file::open};
 
 /// Changes with the layout, and with what is unpacked for a format.
 const LAYOUT: &str = "wirex-v1";
-const MANIFEST: &str = ".meta/wirex.json";
+pub const MANIFEST: &str = ".meta/wirex.json";
 const WORKSPACE: &str = "partial";
 const MAX_NOTE_BYTES: u64 = 1 << 20;
 const LOCK_POLL: Duration = Duration::from_millis(50);
@@ -42,6 +48,8 @@ pub struct Origin {
 pub struct Manifest {
     pub origin: Origin,
     pub contents: Contents,
+    /// A hash of the files' names and sizes. Entries of WireX 0.2.0 and earlier have none.
+    pub files: Option<String>,
 }
 
 impl Manifest {
@@ -79,7 +87,7 @@ impl Cache {
         ArchiveCache(self.0.join(kind).join(format!("{stem}-{digest:032x}")))
     }
 
-    pub fn release_shelf(&self, name: &str, version: &str) -> ArchiveCache {
+    pub fn release_cache(&self, name: &str, version: &str) -> ArchiveCache {
         ArchiveCache(self.0.join("releases").join(format!("{name}@{version}")))
     }
 
@@ -112,14 +120,16 @@ pub enum Claim {
 
 impl ArchiveCache {
     /// The entries with all that a run of `formats` reads, the newest first.
-    pub fn entries(&self, formats: &[Format]) -> Result<Vec<(PathBuf, Origin)>> {
+    pub fn entries(&self, formats: &[Format]) -> Result<Vec<(PathBuf, Manifest)>> {
         let mut entries = Vec::new();
         for root in fs::read_dir(&self.0).into_iter().flatten().flatten().map(|entry| entry.path())
         {
-            if let Some(Manifest { origin, contents }) = Manifest::read(&root)
-                && contents.needed(formats)?.is_subset(&contents.unpacked)
+            if let Some(manifest) = Manifest::read(&root)
+                // Earlier entries do not say whether the archive has this format.
+                && (manifest.files.is_some() || !formats.contains(&Format::PlainEngine))
+                && manifest.contents.needed(formats)?.is_subset(&manifest.contents.unpacked)
             {
-                entries.push((root, origin));
+                entries.push((root, manifest));
             }
         }
         let made = |root: &Path| root.join(MANIFEST).metadata().and_then(|it| it.modified()).ok();
@@ -127,14 +137,35 @@ impl ArchiveCache {
         Ok(entries)
     }
 
-    /// The newest of them that `fits`.
+    /// The newest of them that `fits` and is whole.
     pub fn find(
         &self,
         formats: &[Format],
         fits: impl Fn(&Origin) -> bool,
     ) -> Result<Option<Fixtures>> {
-        let found = self.entries(formats)?.into_iter().find(|(_, origin)| fits(origin));
-        Ok(found.map(|(root, origin)| Fixtures::new(root, origin)))
+        self.find_in_state(formats, fits, State::Whole)
+    }
+
+    /// The newest of them of which nobody can tell whether it is whole and current.
+    pub fn find_unchecked(&self, formats: &[Format]) -> Option<Fixtures> {
+        self.find_in_state(formats, |_| true, State::Unknown).ok()?
+    }
+
+    fn find_in_state(
+        &self,
+        formats: &[Format],
+        fits: impl Fn(&Origin) -> bool,
+        state: State,
+    ) -> Result<Option<Fixtures>> {
+        for (root, manifest) in self.entries(formats)? {
+            let unreadable = || format!("cannot read the cache entry {}", root.display());
+            if fits(&manifest.origin)
+                && integrity::state(&root, &manifest).with_context(unreadable)? == state
+            {
+                return Ok(Some(Fixtures::new(root, manifest.origin)));
+            }
+        }
+        Ok(None)
     }
 
     /// Finds an entry that `fits`, or the right to add one. Waits while another run has that right.
@@ -189,7 +220,8 @@ impl PendingEntry {
     }
 
     /// Makes an entry of `root`, a folder below the workspace.
-    pub fn fill(self, root: &Path, manifest: Manifest) -> Result<Fixtures> {
+    pub fn fill(self, root: &Path, origin: Origin, contents: Contents) -> Result<Fixtures> {
+        let manifest = Manifest { origin, contents, files: Some(integrity::digest(root)?) };
         let formats: Vec<_> = manifest.contents.unpacked.iter().map(|f| f.name()).collect();
         let mut name = if formats.is_empty() { "all".into() } else { formats.join("+") };
         // A run may still be reading the URL's earlier file.
@@ -199,7 +231,7 @@ impl PendingEntry {
         let publish = || {
             fs::create_dir_all(root.join(META_FOLDER))?;
             fs::write(root.join(MANIFEST), serde_json::to_vec_pretty(&manifest)?)?;
-            // Only an entry whose manifest was lost can be in the way.
+            // Only an entry that is damaged or cannot be checked can be in the way.
             remove_folder(&entry)?;
             fs::rename(root, &entry)
         };

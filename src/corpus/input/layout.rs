@@ -52,10 +52,6 @@ impl Contents {
     }
 }
 
-pub fn is_json(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
-}
-
 /// The path without `./`, if it stays below the folder that it is joined to.
 pub fn confined(path: &Path) -> Result<PathBuf> {
     ensure!(path.components().count() <= MAX_DEPTH, "an entry lies over {MAX_DEPTH} folders deep");

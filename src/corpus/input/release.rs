@@ -115,6 +115,12 @@ pub fn tag_in_url(url: &Url) -> Option<String> {
     }
 }
 
+/// Whether a tag has a whole version. One such as `nightly` or `v2` moves from file to file.
+pub fn is_fixed(tag: &str) -> bool {
+    let version = tag.rsplit('@').next().and_then(version_numbers);
+    version.is_some_and(|(numbers, _)| numbers.len() >= 3)
+}
+
 /// Whether `text` is safe as a part of a file name.
 fn is_word(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphanumeric())

@@ -8,6 +8,8 @@ use std::{
 use tokio_util::sync::CancellationToken;
 use xxhash_rust::xxh3::Xxh3;
 
+use super::content;
+
 pub fn buffered<R: Read>(reader: R) -> BufReader<R> {
     BufReader::with_capacity(256 << 10, reader)
 }
@@ -77,8 +79,10 @@ pub struct Gunzip<R>(Option<GzDecoder<R>>);
 
 impl<R: BufRead> Gunzip<R> {
     pub fn new(mut packed: R) -> io::Result<Self> {
-        if packed.fill_buf()?.first() != Some(&0x1f) {
-            return Err(io::Error::other("it is not a gzip archive (.tar.gz)"));
+        if !content::is_gzip(packed.fill_buf()?) {
+            let mut start = Vec::new();
+            packed.take(content::START_BYTES).read_to_end(&mut start)?;
+            return Err(io::Error::other(content::refusal(&start)));
         }
         Ok(Gunzip(Some(GzDecoder::new(packed))))
     }

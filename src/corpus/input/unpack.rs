@@ -14,7 +14,10 @@ use super::{
     layout::{self, Contents, GROUPED, Part},
     stream::{Budgeted, Gunzip, buffered},
 };
-use crate::corpus::fixture::{Format, INDEX_PATH, META_FOLDER};
+use crate::corpus::{
+    files::is_json,
+    fixture::{Format, INDEX_PATH, META_FOLDER},
+};
 
 /// What tar may read between two entries. It keeps long names and attributes in memory.
 const MAX_HEADER_BYTES: u64 = 4 << 20;
@@ -150,10 +153,10 @@ fn pass(
         let kind = entry.header().entry_type();
         let mut output = None;
         if kind.is_file() || kind.is_contiguous() {
-            if layout::is_json(&path) {
+            if is_json(&path) {
                 survey.add(part, folder)?;
             }
-            if wanted(part) && (layout::is_json(&path) || part == Part::Meta) {
+            if wanted(part) && (is_json(&path) || part == Part::Meta) {
                 output = Some(create(&tree.join(&path))?);
             }
         } else if !kind.is_dir() && !kind.is_pax_global_extensions() && wanted(part) {
