@@ -141,7 +141,10 @@ fn the_bundled_fixtures_read_back_as_paths_and_states() {
         skips.extend(paths.into_iter().filter_map(Result::err));
     }
     assert!(runnable >= 60, "{runnable}");
-    assert_eq!(skips, [Skip::TooShort { blocks: 1, min: 2 }, Skip::HeaderNotRebuilt(2)]);
+    assert_eq!(
+        skips,
+        [Skip::NoTarget(1), Skip::TooShort { blocks: 1, min: 2 }, Skip::HeaderNotRebuilt(2)]
+    );
 }
 
 #[test]
