@@ -215,7 +215,7 @@ fn mislabelled_fixtures_fail_each_for_its_reason() {
 fn a_skipped_target_is_logged_and_the_others_run() {
     let sandbox = Sandbox::new();
     let ran = run_bundled(&sandbox, &format!("--wirex-min-blocks 4 {}", only(&[THREE_CHAINS])));
-    let ran = ran.exits(0).says("1 passed");
+    let ran = ran.exits(0).says("1 passed").says("Paths left out of tests that ran, ");
     assert_contains(&log_file(&ran, &sandbox), &["Omitting one of this fixture's 3 sync targets"]);
 }
 

@@ -78,7 +78,9 @@ fn plain_wirex_runs_what_the_variables_say() {
     let variables =
         [("HIVE_PARALLELISM", "2"), ("HIVE_TEST_PATTERN", pattern), ("HIVE_LOGLEVEL", "3")];
     let ran = Ran::of(rig.wirex("").envs(variables)).exits(0);
-    ran.says("with 2 workers").says("3 passed, 0 failed, 1 skipped");
+    ran.says("[INFO] go-ethereum is Geth")
+        .says("with 2 workers")
+        .says("3 passed, 0 failed, 1 skipped");
     let amsterdam = "tests/valid.yaml::transfers[fork_Amsterdam-blockchain_test_engine_x]";
     rig.assert_verdicts(&[
         (format!("{amsterdam}-go-ethereum-bal_withheld"), true),
@@ -87,7 +89,9 @@ fn plain_wirex_runs_what_the_variables_say() {
     ]);
     assert!(rig.reported()[0].details.contains("wirex_sync_loop_interval_ms: 10"));
     let world = rig.hive.world();
-    assert!(world.ledger.suites[0].description.contains("10 ms"));
+    let left_out =
+        ["Left out, format blockchain_test_x: ", "Left out, not selected by --sim.limit"];
+    assert_contains(&world.ledger.suites[0].description, &[&["10 ms"], &left_out[..]].concat());
     assert_eq!([Call::OpenSuite, Call::Start, Call::Stop].map(|it| world.calls[&it]), [1, 3, 3]);
 }
 

@@ -185,7 +185,7 @@ fn the_gate_excuses_listed_failures_and_nothing_else() {
     }
     assert_contains(&sandbox.read("junit.xml"), &["<failure ", "KNOWN_FAIL (reth#7)"]);
     gate("eels/consume-enginex:\n- t::b[x]-reth", "out --known-failures").exits(1);
-    gate("t::b[x]-besu", "out --known-failures").exits(1).says("match nothing: 1\n  t::b[x]-besu");
+    gate("t::b[x]-besu", "out --known-failures").exits(1).says("were not run here: 1\n");
 
     let both = "t::a[x]\nt::b[x]";
     gate(both, "out --known-failures").exits(0).says("UNEXPECTED_PASS: 1\n  t::a[x]-reth");

@@ -1,11 +1,13 @@
 //! The command line.
 
 use clap::{Args, Parser, Subcommand};
-use std::path::PathBuf;
+use std::{ffi::OsString, path::PathBuf};
 
-use super::{gate::GateArgs, input::InputArgs, output::OutputArgs, source::SourceArgs};
+use super::{
+    gate::GateArgs, input::InputArgs, output::OutputArgs, reports::ReportFiles, source::SourceArgs,
+};
 use crate::fill::FillArgs;
-use crate::run::plan::{schedule::Shard, select::Expression};
+use crate::run::plan::schedule::Shard;
 use crate::sync::options::Options;
 
 const MAX_WORKERS: usize = 1024;
@@ -79,7 +81,7 @@ pub struct RunArgs {
     pub gate: GateArgs,
     #[command(flatten)]
     pub output: OutputArgs,
-    /// Run only what the record in --results lacks
+    /// Run only what the record in --results lacks, and its errors
     #[arg(long, requires = "results", help_heading = "Results")]
     pub resume: bool,
     /// Accepted for existing jobs; WireX never matches exceptions
@@ -108,40 +110,46 @@ pub struct ReproArgs {
 
 #[derive(Debug, Args)]
 pub struct ReportArgs {
-    /// The results of runs or shards, or folders of them
+    /// The results of runs or shards; every record below each folder is read
     #[arg(required = true)]
     pub results_dir: Vec<PathBuf>,
     /// Show what changed since this run, or this folder of shards
     #[arg(long, value_name = "RESULTS_DIR")]
     pub baseline: Vec<PathBuf>,
-    /// Write JUnit XML
-    #[arg(long, alias = "junit-xml", value_name = "PATH")]
-    pub junitxml: Option<PathBuf>,
-    /// Write an HTML report
-    #[arg(long, value_name = "PATH")]
-    pub html: Option<PathBuf>,
+    #[command(flatten)]
+    pub files: ReportFiles,
+    /// Print every list whole
+    #[arg(short, long)]
+    pub verbose: bool,
     #[command(flatten)]
     pub gate: GateArgs,
+    /// Write or update this JSON list from the results
+    #[arg(long, value_name = "FILE", help_heading = "Gate")]
+    pub update_known_failures: Option<PathBuf>,
 }
 
+// A filter is a list only so that a second value can be refused. Elsewhere the last value wins.
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Selection")]
 pub struct SelectArgs {
     /// A regex matched from the start of the test name, id:TEXT, or collectonly[:…] [default: HIVE_TEST_PATTERN]
     #[arg(long = "sim.limit", value_name = "PATTERN", conflicts_with = "regex")]
-    pub limit: Option<String>,
+    pub limit: Vec<String>,
     /// A regex matched from the start of the test name
     #[arg(long)]
-    pub regex: Option<String>,
+    pub regex: Vec<String>,
     /// Parts of the test name, joined by and, or, not
-    #[arg(short = 'k', value_name = "EXPRESSION", value_parser = expression)]
-    pub keywords: Option<(String, Expression)>,
+    #[arg(short = 'k', value_name = "EXPRESSION")]
+    pub keywords: Vec<String>,
     /// Forks and formats, joined by and, or, not
-    #[arg(short = 'm', value_name = "EXPRESSION", value_parser = expression)]
-    pub markers: Option<(String, Expression)>,
+    #[arg(short = 'm', value_name = "EXPRESSION")]
+    pub markers: Vec<String>,
+    /// Only the tests that failed or erred in these results
+    #[arg(long, value_name = "RESULTS_DIR")]
+    pub failed: Vec<PathBuf>,
     /// Part I of N, balanced by cost
     #[arg(long, value_name = "I/N")]
-    pub shard: Option<Shard>,
+    pub shard: Vec<Shard>,
     /// Print the test names, and start no client
     #[arg(long, aliases = ["co", "collectonly"])]
     pub collect_only: bool,
@@ -167,8 +175,13 @@ pub struct ScheduleArgs {
     pub no_pipeline_client_start: bool,
 }
 
-fn expression(text: &str) -> Result<(String, Expression), String> {
-    Ok((text.into(), text.parse()?))
+/// The last value of an option with these `names`, in a command line that does not parse.
+pub fn unparsed_value<'a>(args: &'a [OsString], names: &[&str]) -> Option<&'a str> {
+    let words: Vec<_> = args.iter().filter_map(|arg| arg.to_str()).collect();
+    words.iter().enumerate().rev().find_map(|(at, word)| match word.split_once('=') {
+        Some((name, value)) => names.contains(&name).then_some(value),
+        None => names.contains(word).then(|| words.get(at + 1).copied().unwrap_or_default()),
+    })
 }
 
 /// Reads `-n`. pytest's 0, for no workers, runs one test at a time too.

@@ -9,6 +9,7 @@ use super::{
     job::Job,
     opening,
     output::{OutputArgs, OutputPaths, report, start_logging},
+    reports,
     source::Source,
 };
 use crate::report::{
@@ -22,7 +23,7 @@ use crate::run::{
     evidence::Evidence,
 };
 use crate::util::{
-    console::{BAR, print_error},
+    console::{print_error, update_bar},
     exit::Exit,
     logging,
 };
@@ -70,9 +71,12 @@ pub async fn execute(
     interrupt: &CancellationToken,
 ) -> Result<Finished> {
     let began = Instant::now();
-    let (header, mut tests) = job.take_shard()?;
+    let (header, tests) = job.take_shard(output.repeat.get())?;
+    // A baseline that cannot be read is not to be found out after hours.
+    let baseline = reports::read_records("--baseline", &output.baseline, |_| Ok(()))?;
     let paths = OutputPaths::create(output, &header)?;
-    let verbosity = start_logging(output, &paths.log)?;
+    let is_under_hive = source.as_hive().is_some();
+    let verbosity = start_logging(output, &paths.log, is_under_hive)?;
 
     let (mut done, mut old_red) = (HashSet::new(), 0);
     let recorder = if job.resume && paths.results.join(record::FILE).exists() {
@@ -85,17 +89,21 @@ pub async fn execute(
         Recorder::create(&paths.results, &header)
     };
     let recorder: Arc<dyn Sink> = Arc::new(recorder?);
-    tests.retain(|test| !done.contains(&test.index));
-    let total = tests.len();
-    let units = job.units(tests);
+    paths.reports.outdate()?;
+    let units = job.units(tests, header.repeat, &done);
+    let total = units.iter().map(Vec::len).sum();
 
     let Job { config, gate, clients, .. } = &job;
     if verbosity != Verbosity::Quiet {
         say(&opening::text(&job, &header, source, &paths, done.len()))?;
     }
     let rerun = source.rerun(&job.input, &config.sync.options)?;
+    if let Some(hive) = source.as_hive() {
+        hive.open_suite(&config.sync.options, &header.left_out).await?;
+    }
     let (launcher, hive) = source.open(clients, &rerun, &config.sync.options).await?;
-    let terminal: Arc<dyn Sink> = Arc::new(Terminal::new(total, gate.clone(), verbosity)?);
+    let terminal: Arc<dyn Sink> =
+        Arc::new(Terminal::new(total, gate.clone(), verbosity, is_under_hive)?);
     // A result that Hive never got stays out of the record, so that `--resume` runs it again.
     let sinks = hive.into_iter().chain([recorder, terminal]).collect();
     let evidence = Evidence::in_results(&paths.results);
@@ -108,15 +116,11 @@ pub async fn execute(
         rerun,
     };
     let ended = run::run(parts, units, interrupt).await;
-    BAR.finish_and_clear();
+    update_bar(|bar| bar.finish_and_clear());
     let ended = ended.and_then(|ending| logging::check().map(|()| ending));
     let shut_down = launcher.shutdown().await.context("cannot stop every client");
-    let ended = match ended {
-        // A refused resume leaves the reports of its record as they are.
-        Err(refusal) if Exit::of(&refusal) == Exit::Usage => return Err(refusal),
-        ended => ended.and_then(|ending| shut_down.map(|()| ending)),
-    };
-    let reviewed = report(&ended, gate, output, &paths, began);
+    let ended = ended.and_then(|ending| shut_down.map(|()| ending));
+    let reviewed = report(&ended, gate, &baseline, output, &paths, began);
     ended?;
     let review = reviewed?;
     let new_red =

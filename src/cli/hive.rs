@@ -7,18 +7,20 @@ use serde_json::Value;
 use std::{ffi::OsString, sync::Arc};
 use tokio::sync::OnceCell;
 
+use super::args::unparsed_value;
 use crate::client::hive::{
     api::{self, Api},
     suite::Suite,
 };
+use crate::corpus::entry::LeftOut;
 use crate::report::hive::suite_description;
 use crate::run::rerun::HiveJob;
 use crate::sync::options::Options;
 use crate::util::{
-    console::{print, print_error},
+    console::{flush, print, print_error},
     environment::variable,
     exit::{INCOMPLETE, usage},
-    text::{Excerpt, shell_command},
+    text::{Excerpt, one_line, shell_command},
 };
 
 pub const HIVE_VARIABLE: &str = "HIVE_SIMULATOR";
@@ -42,13 +44,10 @@ pub struct Hive {
 
 /// The Hive that a run's command line means, read without parsing it.
 pub fn named_in(args: &[OsString]) -> Option<String> {
-    let words: Vec<_> =
-        args.iter().filter_map(|arg| arg.to_str()).flat_map(|arg| arg.splitn(2, '=')).collect();
-    let is_local =
-        words.iter().any(|word| ["--client", "--client-cmd", "--client-image"].contains(word));
-    let option =
-        words.windows(2).find(|pair| pair[0] == "--hive-simulator").map(|pair| pair[1].to_owned());
-    option.or_else(|| variable(HIVE_VARIABLE)).filter(|_| words.get(1) == Some(&"run") && !is_local)
+    let is_local = unparsed_value(args, &["--client", "--client-cmd", "--client-image"]).is_some();
+    let option = unparsed_value(args, &["--hive-simulator"]).map(String::from);
+    let is_run = args.get(1).is_some_and(|command| command == "run");
+    option.or_else(|| variable(HIVE_VARIABLE)).filter(|_| is_run && !is_local)
 }
 
 impl Hive {
@@ -92,7 +91,12 @@ impl Hive {
     }
 
     pub async fn suite(&self, options: &Options) -> Result<&Arc<Suite>> {
-        let description = suite_description(options);
+        self.open_suite(options, &LeftOut::new()).await
+    }
+
+    /// Only the first call opens the suite, and describes it.
+    pub async fn open_suite(&self, options: &Options, left_out: &LeftOut) -> Result<&Arc<Suite>> {
+        let description = suite_description(options, left_out);
         let open = || async { Suite::open(self.api.clone(), &description).await.map(Arc::new) };
         self.suite.get_or_try_init(open).await.context("cannot open a suite in Hive")
     }
@@ -110,8 +114,9 @@ impl Hive {
     }
 
     async fn report_incomplete(&self, why: &str) -> Result<()> {
-        let line = format!("FAILED {INCOMPLETE} - {}", why.lines().next().unwrap_or_default());
-        print(&line).unwrap_or_else(|_| print_error(&line));
+        let line =
+            format!("FAILED {INCOMPLETE} - {}", one_line(why.lines().next().unwrap_or_default()));
+        print(&line).and_then(|()| flush()).unwrap_or_else(|_| print_error(&line));
         let suite = self.suite(&Options::default()).await?;
         let description = "Stands for a run that is not green for a reason that no test shows.";
         suite.end_test(suite.open_test(INCOMPLETE, description).await?, false, why).await

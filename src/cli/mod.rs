@@ -9,8 +9,10 @@ mod job;
 mod opening;
 mod output;
 mod report;
+mod reports;
 mod repro;
 mod run;
+mod select;
 mod signals;
 mod source;
 
@@ -18,11 +20,14 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, error::ErrorKind};
 use std::ffi::OsString;
 
-use self::args::{Cli, Command};
+use self::{
+    args::{Cli, Command},
+    reports::ReportFiles,
+};
 use crate::client::launch::docker;
 use crate::fill;
 use crate::util::{
-    console::{print, print_error},
+    console::{flush, print, print_all, print_error},
     exit::{Exit, usage},
 };
 
@@ -35,7 +40,8 @@ pub fn main(args: impl Iterator<Item = OsString>) -> Exit {
     let ended = runtime.block_on(dispatch(with_default_command(args.collect())));
     // A cancelled download or scan may still occupy a thread.
     runtime.shutdown_background();
-    ended.unwrap_or_else(|why| fail(&why))
+    let written = flush();
+    ended.and_then(|exit| written.map(|()| exit)).unwrap_or_else(|why| fail(&why))
 }
 
 fn fail(why: &anyhow::Error) -> Exit {
@@ -62,7 +68,10 @@ async fn dispatch(args: Vec<OsString>) -> Result<Exit> {
     };
     match command {
         Command::Run(args) => return run::run(*args, &signals::watch()?).await,
-        Command::Repro(given) => return repro::repro(&given, &args, &signals::watch()?).await,
+        Command::Repro(given) => {
+            given.output.files.prepare([])?;
+            return repro::repro(&given, &args, &signals::watch()?).await;
+        }
         Command::Report(args) => return report::report(&args),
         Command::Fill(args) => print(&fill::fill(&args).map_err(usage)?.to_string())?,
         Command::Cache(args) => {
@@ -74,7 +83,7 @@ async fn dispatch(args: Vec<OsString>) -> Result<Exit> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "wirex", &mut script);
-            print(&String::from_utf8_lossy(&script))?;
+            print_all([String::from_utf8_lossy(&script)])?;
         }
     }
     Ok(Exit::Green)
@@ -85,6 +94,9 @@ async fn refuse(error: &clap::Error, args: &[OsString]) -> Result<Exit> {
     error.print()?;
     if matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion) {
         return Ok(Exit::Green);
+    }
+    if let Err(also) = ReportFiles::named_in(args).outdate() {
+        print_error(&format!("wirex: {also:#}"));
     }
     if let Some(url) = hive::named_in(args) {
         hive::Hive::reach(&url).await?.conclude(Some(error.to_string().trim())).await?;

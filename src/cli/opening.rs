@@ -5,7 +5,10 @@ use std::path::Path;
 use super::{hive::Hive, job::Job, output::OutputPaths, source::Source};
 use crate::report::record::Header;
 use crate::run::plan::schedule::Shard;
-use crate::util::{environment::variable, text::counted};
+use crate::util::{
+    environment::variable,
+    text::{counted, one_line},
+};
 
 /// `done` is how many of its tests a resumed record has already.
 pub fn text(
@@ -25,10 +28,9 @@ pub fn text(
         .filter(|_| !Path::new(&job.input).is_dir());
     lines.extend(root.map(|root| format!("Unpacked in: {}", root.display())));
     lines.extend(source.as_hive().map(Hive::describe));
-    lines.push(format!(
-        "Clients: {}",
-        header.clients.iter().map(|client| &*client.name).collect::<Vec<_>>().join(", ")
-    ));
+    lines.push(format!("Clients: {}", header.client_names().collect::<Vec<_>>().join(", ")));
+    lines.extend(header.selection.filters.iter().map(|filter| format!("Filter: {filter}")));
+    lines.extend(job.gate.warnings.iter().map(|warning| format!("Warning: {warning}")));
     lines.push(format!("BAL mode: {}", format!("{:?}", options.wirex_bals).to_lowercase()));
     lines.push(format!(
         "Sync loop interval: {}",
@@ -47,14 +49,15 @@ pub fn text(
     let shard = if header.shard == Shard::WHOLE {
         String::new()
     } else {
-        format!(" (shard {} of {} tests)", header.shard, header.selection.tests)
+        format!(" (shard {} of {} tests)", header.shard, header.selection.tests / header.repeat)
     };
     let resumed =
         if job.resume { format!(", {done} of them recorded already") } else { String::new() };
+    let times = if header.repeat > 1 { format!(" {} times", header.repeat) } else { String::new() };
     lines.push(format!(
-        "Running {}{shard}{resumed}, with {}",
-        counted(header.planned, "test"),
+        "Running {}{times}{shard}{resumed}, with {}",
+        counted(header.planned / header.repeat, "test"),
         counted(job.config.workers, "worker")
     ));
-    lines.join("\n")
+    lines.iter().map(|line| one_line(line)).collect::<Vec<_>>().join("\n")
 }

@@ -3,22 +3,24 @@
 use anyhow::{Context, Result};
 use clap::{ArgAction, Args};
 use std::{
+    cmp::Ordering,
+    num::NonZeroUsize,
     path::{Path, PathBuf},
     sync::Arc,
     time::Instant,
 };
 use tracing::level_filters::LevelFilter;
 
+use super::reports::{ReportFiles, make_folder};
 use crate::report::{
-    html, junit,
-    record::Header,
+    record::{Header, Record},
     review::Review,
     summary,
     terminal::{self, Verbosity, say},
-    write_file,
 };
 use crate::run::{Ending, gate::Gate};
 use crate::util::{
+    console::flush,
     exit::{Exit, usage},
     logging,
     text::counted,
@@ -30,12 +32,14 @@ pub struct OutputArgs {
     /// The folder for results.jsonl, evidence and report.html [default: a new one under --log-to]
     #[arg(long, value_name = "DIR")]
     pub results: Option<PathBuf>,
-    /// Write JUnit XML
-    #[arg(long, alias = "junit-xml", value_name = "PATH")]
-    pub junitxml: Option<PathBuf>,
-    /// Write the HTML report here, not into the results
-    #[arg(long, value_name = "PATH")]
-    pub html: Option<PathBuf>,
+    #[command(flatten)]
+    pub files: ReportFiles,
+    /// Show what changed since this run, or this folder of shards
+    #[arg(long, value_name = "RESULTS_DIR")]
+    pub baseline: Vec<PathBuf>,
+    /// Run the tests N times, and count each one's passes
+    #[arg(long, value_name = "N", default_value = "1")]
+    pub repeat: NonZeroUsize,
     /// Write no HTML report
     #[arg(long)]
     pub no_html: bool,
@@ -48,7 +52,7 @@ pub struct OutputArgs {
     /// DEBUG (with every peer transcript), INFO, WARNING, ERROR, CRITICAL or 0 to 50
     #[arg(long, alias = "eestloglevel", value_name = "LEVEL", default_value = "INFO", value_parser = logging::parse_level)]
     pub eest_log_level: LevelFilter,
-    /// Print every test, and the log
+    /// Print every test, the log, and every list whole
     #[arg(short, long, action = ArgAction::Count)]
     pub verbose: u8,
     /// Print only failing names and the summary
@@ -60,7 +64,7 @@ pub struct OutputArgs {
 pub struct OutputPaths {
     pub log: PathBuf,
     pub results: PathBuf,
-    pub html: Option<PathBuf>,
+    pub reports: ReportFiles,
 }
 
 impl OutputPaths {
@@ -77,37 +81,23 @@ impl OutputPaths {
                 .map_err(usage)?
                 .keep(),
         })?;
-        prepare_reports(output.junitxml.as_deref(), output.html.as_deref())?;
-        let html = (!output.no_html)
-            .then(|| output.html.clone().unwrap_or_else(|| results.join("report.html")));
-        Ok(OutputPaths { log: output.log_to.join(format!("{stem}-main.log")), results, html })
+        let html = output.files.html.clone().unwrap_or_else(|| results.join("report.html"));
+        let reports =
+            ReportFiles { html: (!output.no_html).then_some(html), ..output.files.clone() };
+        Ok(OutputPaths { log: output.log_to.join(format!("{stem}-main.log")), results, reports })
     }
 }
 
-/// Makes the folders of the reports, and refuses paths that cannot be files.
-pub fn prepare_reports(junitxml: Option<&Path>, html: Option<&Path>) -> Result<()> {
-    for (option, file) in [("--junitxml", junitxml), ("--html", html)] {
-        let Some(file) = file else { continue };
-        anyhow::ensure!(!file.is_dir(), usage(format!("{option}: {} is a folder", file.display())));
-        file.parent().map(|folder| make_folder(option, folder)).transpose()?;
-    }
-    Ok(())
-}
-
-fn make_folder(option: &str, folder: &Path) -> Result<()> {
-    std::fs::create_dir_all(folder)
-        .map_err(|why| usage(format!("{option}: cannot create {}: {why}", folder.display())))
-}
-
-/// A terminal shows only warnings beside its bar; a pipe gets the whole log.
-pub fn start_logging(output: &OutputArgs, file: &Path) -> Result<Verbosity> {
+/// Of the log, a run prints only warnings. But under Hive the output is all that is kept, so there
+/// a pipe gets the whole log, as it does if the user has asked for debugging lines.
+pub fn start_logging(output: &OutputArgs, file: &Path, is_under_hive: bool) -> Result<Verbosity> {
+    let shows_all = !terminal::is_interactive()
+        && (is_under_hive || output.eest_log_level == LevelFilter::DEBUG);
     let (verbosity, shown) = match output.verbose.cmp(&output.quiet) {
-        std::cmp::Ordering::Less => (Verbosity::Quiet, LevelFilter::OFF),
-        std::cmp::Ordering::Greater => (Verbosity::Verbose, LevelFilter::DEBUG),
-        std::cmp::Ordering::Equal if terminal::is_interactive() => {
-            (Verbosity::Normal, LevelFilter::WARN)
-        }
-        std::cmp::Ordering::Equal => (Verbosity::Normal, LevelFilter::DEBUG),
+        Ordering::Less => (Verbosity::Quiet, LevelFilter::OFF),
+        Ordering::Greater => (Verbosity::Verbose, LevelFilter::DEBUG),
+        Ordering::Equal if shows_all => (Verbosity::Normal, LevelFilter::DEBUG),
+        Ordering::Equal => (Verbosity::Normal, LevelFilter::WARN),
     };
     logging::start(file, output.eest_log_level, shown).map_err(usage)?;
     Ok(verbosity)
@@ -117,31 +107,26 @@ pub fn start_logging(output: &OutputArgs, file: &Path) -> Result<Verbosity> {
 pub fn report(
     ended: &Result<Ending>,
     gate: &Arc<Gate>,
+    baseline: &[Record],
     output: &OutputArgs,
     paths: &OutputPaths,
     began: Instant,
 ) -> Result<Review> {
-    let mut review = Review::of(std::slice::from_ref(&paths.results), gate.clone())?;
+    let is_verbose = output.verbose > output.quiet;
+    let mut review = Review::of(std::slice::from_ref(&paths.results), gate.clone(), is_verbose)?;
     review.was_told_to_stop = ended.as_ref().is_ok_and(|ending| ending.stopped_early.is_some());
     let has_gaps = !review.gaps.is_empty();
     review.gaps.extend(ended.as_ref().map_or_else(
         |why| Some(format!("{why:#}")),
         |ending| ending.stopped_early.clone().filter(|_| has_gaps),
     ));
-    let junit = output
-        .junitxml
-        .iter()
-        .try_for_each(|path| write_file(path, |out| junit::write(out, &review)));
-    let html = paths
-        .html
-        .iter()
-        .try_for_each(|path| write_file(path, |out| html::write(out, &review, None, path)));
-    let written = junit.and(html);
+    let compared = review.compare_with(baseline);
+    let written = paths.reports.write(&review).and(compared);
 
-    let mut lines = summary::details(&review, None);
+    let mut lines = summary::details(&review);
     lines.extend((review.exit() == Exit::NothingRan).then(|| "Nothing was tested.".into()));
     lines.push(format!("Log file: {}", paths.log.display()));
-    lines.push(paths.html.as_ref().map_or_else(
+    lines.push(paths.reports.html.as_ref().map_or_else(
         || format!("Results: {}", paths.results.display()),
         |path| format!("Report: {}", path.display()),
     ));
@@ -151,5 +136,6 @@ pub fn report(
     let totals =
         summary::totals(&review, if written.is_ok() { review.exit() } else { Exit::Internal });
     lines.push(format!("{totals} in {:.1}s{starts}", began.elapsed().as_secs_f64()));
-    written.and(say(&format!("\n{}", lines.join("\n")))).and(logging::check()).map(|()| review)
+    let said = say(&format!("\n{}", lines.join("\n"))).and_then(|()| flush());
+    written.and(said).and(logging::check()).map(|()| review)
 }

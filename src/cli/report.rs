@@ -1,56 +1,49 @@
 //! `wirex report`.
 
-use anyhow::{Result, ensure};
-use std::path::PathBuf;
-use walkdir::WalkDir;
+use anyhow::{Context, Result};
+use std::path::Path;
 
-use super::{args::ReportArgs, gate, output};
-use crate::report::{changes, html, junit, record, review::Review, summary, write_file};
+use super::{args::ReportArgs, gate};
+use crate::report::{
+    known_failures,
+    record::{Record, records_below},
+    replace_file,
+    review::Review,
+    summary,
+};
 use crate::util::{
-    console::print,
+    console::print_all,
     exit::{Exit, usage},
 };
 
 pub fn report(args: &ReportArgs) -> Result<Exit> {
+    args.files.prepare(args.gate.files().chain(&args.update_known_failures))?;
     let gate = gate::load(&args.gate)?;
-    output::prepare_reports(args.junitxml.as_deref(), args.html.as_deref())?;
     let read = || {
-        let mut review = Review::of(&records_in(&args.results_dir)?, gate)?;
-        review.demand_every_shard()?;
-        let changes = (!args.baseline.is_empty())
-            .then(|| changes::since(&records_in(&args.baseline)?, &review));
-        anyhow::Ok((review, changes.transpose()?))
+        let mut review = Review::of(&records_below(&args.results_dir)?, gate, args.verbose)?;
+        review.demand_every_shard();
+        let baseline = records_below(&args.baseline).context("--baseline")?;
+        let baseline: Result<Vec<_>> = baseline.iter().map(|it| Record::open(it)).collect();
+        review.compare_with(&baseline?)?;
+        anyhow::Ok(review)
     };
-    let (review, changes) = read().map_err(usage)?;
-    if let Some(path) = &args.junitxml {
-        write_file(path, |out| junit::write(out, &review))?;
+    let review = read().map_err(usage)?;
+    let mut lines = summary::details(&review);
+    if let Some(file) = &args.update_known_failures {
+        let updated = update_list(file, &review);
+        lines.push(updated.context("--update-known-failures").map_err(usage)?);
     }
-    if let Some(path) = &args.html {
-        write_file(path, |out| html::write(out, &review, changes.as_ref(), path))?;
-    }
-    summary::details(&review, changes.as_ref()).iter().try_for_each(|line| print(line))?;
-    print(&summary::totals(&review, review.exit()))?;
+    args.files.write(&review)?;
+    lines.push(summary::totals(&review, review.exit()));
+    print_all(lines)?;
     Ok(review.exit())
 }
 
-/// Each folder if it holds a record, or else those of its own folders that do.
-fn records_in(folders: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let mut records = Vec::new();
-    for folder in folders {
-        let depth = usize::from(!folder.join(record::FILE).exists());
-        let candidates = WalkDir::new(folder)
-            .min_depth(depth)
-            .max_depth(depth)
-            .sort_by_file_name()
-            .into_iter()
-            .flatten();
-        let before = records.len();
-        records.extend(
-            candidates
-                .map(|entry| entry.into_path())
-                .filter(|path| path.join(record::FILE).exists()),
-        );
-        ensure!(records.len() > before, "{} holds no {}", folder.display(), record::FILE);
-    }
-    Ok(records)
+/// Returns a line for the summary.
+fn update_list(file: &Path, review: &Review) -> Result<String> {
+    let old = if file.exists() { gate::read(file) } else { Ok(String::new()) };
+    let update = old.and_then(|old| known_failures::update(&old, review));
+    let update = update.with_context(|| file.display().to_string())?;
+    replace_file(file, |out| Ok(writeln!(out, "{:#}", update.list)?))?;
+    Ok(format!("Updated {}: {update}", file.display()))
 }

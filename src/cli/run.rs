@@ -1,45 +1,45 @@
 //! `wirex run`: from options to the tests that it runs.
 
-use anyhow::{Context, Result};
-use std::{
-    io::{BufWriter, Write},
-    path::Path,
-    sync::Arc,
-};
+use anyhow::Result;
+use std::{path::Path, sync::Arc};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    args::{self, RunArgs, SelectArgs},
+    args::{self, RunArgs},
     execute::{self, Finished},
     gate,
     input::resolve,
     job::Job,
+    select::Filters,
     source::Source,
 };
 use crate::client::setup::SYNC_LOOP_VARIABLE;
-use crate::corpus::{Listing, entry::LeftOut, fixture::Format, input::Fixtures};
-use crate::run::{
-    Config,
-    plan::{
-        Test,
-        schedule::Shard,
-        select::{Limit, Pattern, Selection},
-    },
-};
+use crate::corpus::input::Fixtures;
+use crate::run::{Config, plan::Test};
 use crate::sync::{node::Settings, options::Options};
 use crate::util::{
+    console::print_all,
     environment::variable,
     exit::{Exit, unless_interrupted, usage},
     text::one_line,
 };
 
 pub async fn run(args: RunArgs, interrupt: &CancellationToken) -> Result<Exit> {
+    // A path that is refused must reach Hive too, so the refusal waits for the source.
+    let prepared = match args.select.collect_only {
+        true => Ok(()),
+        false => args.output.files.prepare(args.gate.files()),
+    };
     let source = unless_interrupted(
         interrupt,
         Source::choose(&args.source, None, !args.select.collect_only),
     )
     .await?;
-    execute::with_suite_ended(&source, run_on(&source, &args, interrupt)).await
+    let job = async {
+        prepared?;
+        run_on(&source, &args, interrupt).await
+    };
+    execute::with_suite_ended(&source, job).await
 }
 
 async fn run_on(
@@ -54,31 +54,15 @@ async fn run_on(
         }
         (given, _) => given.unwrap_or(1),
     };
-    let (limit, filters) = limit(&args.select)?;
     let gate = gate::load(&args.gate)?;
     let clients = source.clients().await?;
+    let filters = Filters::read(&args.select, &clients, &options)?;
     let fixtures = resolve(&args.input, interrupt).await?;
 
-    let shard = args.select.shard.unwrap_or(Shard::WHOLE);
-    let collect_only = limit.collect_only || args.select.collect_only;
-    let selection = Selection {
-        clients: clients.iter().map(|client| client.name.as_str().into()).collect(),
-        options: options.clone(),
-        pattern: limit.pattern,
-        keywords: args.select.keywords.clone().map(|(_, expression)| expression),
-        markers: args.select.markers.clone().map(|(_, expression)| expression),
-    };
-    // Names alone need no fixture file, unless shards must be weighed.
-    let scans = !collect_only || shard != Shard::WHOLE;
-    let (root, formats, rules) =
-        (fixtures.root.clone(), args.input.format.clone(), options.clone());
-    let selecting =
-        tokio::task::spawn_blocking(move || select(&root, &formats, &rules, &selection, scans));
-    let (tests, left_out) =
-        unless_interrupted(interrupt, async { selecting.await?.map_err(usage) }).await?;
-    if tests.is_empty() {
-        return Err(nothing_selected(&fixtures, &filters, &left_out));
-    }
+    let (shard, collect_only, given) = (filters.shard, filters.collect_only, filters.given.clone());
+    let (root, formats) = (fixtures.root.clone(), args.input.format.clone());
+    let selecting = tokio::task::spawn_blocking(move || filters.select(&root, &formats));
+    let (tests, left_out) = unless_interrupted(interrupt, async { selecting.await? }).await?;
     if collect_only {
         return list(&shard.take(tests));
     }
@@ -101,7 +85,7 @@ async fn run_on(
         keeps_order: false,
         shard,
         left_out,
-        filters,
+        filters: given,
         clients,
         input,
         fixtures: Some(fixtures),
@@ -124,56 +108,8 @@ fn with_environment(options: &Options) -> Result<Options> {
     Ok(options)
 }
 
-/// The pattern in force, and all filters as they were given.
-fn limit(args: &SelectArgs) -> Result<(Limit, Vec<String>)> {
-    let (given, limit) = match (&args.regex, &args.limit, variable("HIVE_TEST_PATTERN")) {
-        (Some(regex), ..) => (
-            format!("--regex {regex}"),
-            Pattern::regex(regex).map(|pattern| Limit { pattern, collect_only: false }),
-        ),
-        (_, Some(limit), _) => (format!("--sim.limit {limit}"), limit.parse()),
-        (.., Some(limit)) => (format!("--sim.limit {limit} (HIVE_TEST_PATTERN)"), limit.parse()),
-        _ => (String::new(), Ok(Limit::default())),
-    };
-    let limit = limit.context(given.clone()).map_err(usage)?;
-    let expressions = [("-k", &args.keywords), ("-m", &args.markers)]
-        .into_iter()
-        .filter_map(|(flag, it)| Some(format!("{flag} {}", it.as_ref()?.0)));
-    Ok((limit, [given].into_iter().filter(|given| !given.is_empty()).chain(expressions).collect()))
-}
-
-fn select(
-    root: &Path,
-    formats: &[Format],
-    options: &Options,
-    selection: &Selection,
-    scans: bool,
-) -> Result<(Vec<Test>, LeftOut)> {
-    let mut listing = Listing::of(root, formats, options.path_rules())?;
-    if scans {
-        listing.retain(|entry| selection.wants(entry))?;
-        listing.scan(options.path_rules())?;
-    }
-    let Listing { entries, mut left_out, .. } = listing;
-    Ok((selection.tests(entries, &mut left_out)?, left_out))
-}
-
-fn nothing_selected(fixtures: &Fixtures, filters: &[String], left_out: &LeftOut) -> anyhow::Error {
-    let mut why = format!("no tests were selected in {}", fixtures.root.display());
-    if !filters.is_empty() {
-        why += &format!(
-            " by {}. A pattern must match from the start of the test name, so most begin with `.*`",
-            filters.join(", ")
-        );
-    }
-    left_out.iter().for_each(|(reason, count)| why += &format!("\nLeft out, {reason}: {count}"));
-    Exit::NothingRan.because(why)
-}
-
 fn list(tests: &[Test]) -> Result<Finished> {
-    let mut out = BufWriter::new(std::io::stdout().lock());
-    let written = tests.iter().try_for_each(|test| writeln!(out, "{}", one_line(&test.name())));
-    written.and_then(|()| out.flush()).context("cannot write to standard output")?;
+    print_all(tests.iter().map(|test| one_line(&test.name()).into_owned()))?;
     Ok(if tests.is_empty() {
         Finished::nothing_ran("this shard has no tests")
     } else {

@@ -10,11 +10,12 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use super::summary;
 use crate::client::hive::{
     api,
     suite::{Suite, TestId},
 };
-use crate::corpus::fixture::Info;
+use crate::corpus::{entry::LeftOut, fixture::Info};
 use crate::run::{
     event::{Event, Outcome, Sink, TestResult},
     plan::Test,
@@ -23,14 +24,13 @@ use crate::run::{
 use crate::sync::options::Options;
 use crate::util::lock::lock;
 
-/// The suite's description.
-pub fn suite_description(options: &Options) -> String {
+/// The suite's description, as HTML.
+pub fn suite_description(options: &Options, left_out: &LeftOut) -> String {
+    let job = "Makes a client full-sync each consensus test's chain from a mock devp2p peer.";
     let interval =
-        options.describe_sync_loop().map(|interval| format!(" Sync loop interval: {interval}."));
-    format!(
-        "Makes a client full-sync each consensus test's chain from a mock devp2p peer.{}",
-        interval.unwrap_or_default()
-    )
+        options.describe_sync_loop().map(|interval| format!("Sync loop interval: {interval}."));
+    let left_out = summary::left_out(left_out).map(|line| format!("{}.", encode_text(&line)));
+    [job.into()].into_iter().chain(interval).chain(left_out).collect::<Vec<_>>().join(" ")
 }
 
 /// The sink for Hive.

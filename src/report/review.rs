@@ -1,73 +1,25 @@
 //! Records, merged and held against the gate: what every final report is made from.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     path::PathBuf,
     sync::Arc,
 };
 
-use crate::corpus::entry::LeftOut;
-use crate::report::record::Record;
+use super::{
+    changes::Changes,
+    entries::{Coverage, Entries},
+    merge,
+    names::{MAX_KEPT, Names},
+    record::Record,
+    tally::Tally,
+};
 use crate::run::{
     event::{Outcome, TestResult},
-    gate::{Gate, GateStatus},
+    gate::Gate,
 };
-use crate::util::exit::Exit;
-
-/// The most names kept for each list of a summary.
-pub const MAX_LISTED: usize = 20;
-
-/// Tests of one kind: how many, and the first of their names.
-#[derive(Debug, Default)]
-pub struct Bucket {
-    pub count: usize,
-    pub names: Vec<String>,
-}
-
-impl Bucket {
-    pub fn add(&mut self, name: &str) {
-        self.count += 1;
-        if self.names.len() < MAX_LISTED {
-            self.names.push(name.into());
-        }
-    }
-}
-
-/// Counts of results.
-#[derive(Debug, Default)]
-pub struct Tally {
-    outcomes: BTreeMap<Outcome, usize>,
-    /// Failures and errors that the gate does not excuse, by reason.
-    pub red: BTreeMap<(Outcome, String), Bucket>,
-    pub skips: BTreeMap<String, usize>,
-    pub known_failures: usize,
-    pub ignored_failures: usize,
-    pub unexpected_passes: Bucket,
-    pub without_evidence: usize,
-    is_red: bool,
-}
-
-impl Tally {
-    fn add(&mut self, result: &TestResult, gate: &Gate) {
-        *self.outcomes.entry(result.outcome).or_default() += 1;
-        self.is_red |= gate.is_red(result);
-        self.without_evidence +=
-            usize::from(result.outcome == Outcome::Failed && result.evidence.is_none());
-        match (gate.status(result), result.outcome) {
-            (GateStatus::KnownFail { .. }, _) => self.known_failures += 1,
-            (GateStatus::Ignored, _) => self.ignored_failures += 1,
-            (GateStatus::UnexpectedPass, _) => self.unexpected_passes.add(&result.name),
-            (_, Outcome::Passed) => {}
-            (_, Outcome::Skipped) => *self.skips.entry(result.reason.clone()).or_default() += 1,
-            (_, red) => self.red.entry((red, result.reason.clone())).or_default().add(&result.name),
-        }
-    }
-
-    pub fn count(&self, outcome: Outcome) -> usize {
-        self.outcomes.get(&outcome).copied().unwrap_or(0)
-    }
-}
+use crate::util::{exit::Exit, text::one_line};
 
 /// One or more records, which may be shards of several runs.
 #[derive(Debug)]
@@ -77,122 +29,156 @@ pub struct Review {
     pub tally: Tally,
     /// Why the records do not cover what was selected: missing shards, unfinished ones, a run cut short.
     pub gaps: Vec<String>,
-    /// Entries of the gate's lists that name no test.
-    pub unmatched: Bucket,
     /// Whether the gaps are only those that `-x` or the like asked for.
     pub was_told_to_stop: bool,
-    /// The folders in which a test was judged.
-    tested: HashSet<PathBuf>,
+    /// Groups of the gate's entries that need a word, with their titles.
+    pub entries: Vec<(String, Names)>,
+    /// Nothing without a baseline.
+    pub changes: Option<Changes>,
+    /// Whether every list is kept and shown whole.
+    pub is_verbose: bool,
+    /// The gaps that only a merge minds: a shard is not red for lack of the others.
+    merge_gaps: Vec<String>,
+    /// Those with a shard that is missing or unfinished.
+    incomplete_clients: BTreeSet<String>,
+    /// For each known failure's entry, the clients that need it.
+    needed_by: HashMap<String, BTreeSet<String>>,
 }
 
 impl Review {
-    /// Reads the records in `folders`. Shards that are not among them are no gap yet.
-    pub fn of(folders: &[PathBuf], gate: Arc<Gate>) -> Result<Review> {
-        let (mut tally, mut gaps, mut records) = (Tally::default(), Vec::new(), Vec::new());
-        let mut unused: BTreeSet<&String> = gate.entries().collect();
-        let mut tested = HashSet::new();
-        for folder in folders {
-            let (mut seen, skipped_before) = (HashSet::new(), tally.count(Outcome::Skipped));
-            let record = Record::read(folder, |result| {
-                ensure!(seen.insert(result.index), "it has two results for {}", result.name);
-                tally.add(&result, &gate);
-                for entry in gate.entries_for(&result) {
-                    unused.remove(entry);
-                }
-                Ok(())
-            })?;
-            if seen.len() > tally.count(Outcome::Skipped) - skipped_before {
-                tested.insert(folder.clone());
+    /// Reads the records in `folders`, and refuses those that do not belong together.
+    pub fn of(folders: &[PathBuf], gate: Arc<Gate>, is_verbose: bool) -> Result<Review> {
+        let opened =
+            folders.iter().map(|folder| Record::open(folder)).collect::<Result<Vec<_>>>()?;
+        merge::runs(&opened).try_for_each(|run| merge::check_shards(&run))?;
+        let mut review = Review::empty(gate.clone(), is_verbose);
+        let clients = client_names(&opened).len();
+        let mut lists = [&gate.known, &gate.ignored].map(|list| Entries::of(list, clients));
+        let mut untested = Vec::new();
+        for run in merge::runs(&opened) {
+            let before = review.tally.total() - review.tally.count(Outcome::Skipped);
+            review.read_run(&run, &mut lists)?;
+            if review.tally.total() - review.tally.count(Outcome::Skipped) == before {
+                untested.push(format!("the run in {} tested nothing", run[0].folder.display()));
             }
-            let planned = record.header.planned;
-            if seen.len() != planned {
-                gaps.push(format!(
-                    "{} is unfinished: {} of its {planned} tests have a result",
-                    folder.display(),
-                    seen.len()
+        }
+        if review.tally.total() > review.tally.count(Outcome::Skipped) {
+            review.merge_gaps.extend(untested);
+        }
+        merge::check_builds(&review.records)?;
+
+        let ([known, ignored], coverage, limit) = (lists, review.coverage(), review.limit());
+        review.entries = known.findings("--known-failures", true, coverage, limit);
+        review.entries.extend(ignored.findings("--ignored", false, coverage, limit));
+        review.needed_by =
+            known.usage.into_iter().map(|(name, usage)| (name.into(), usage.needed_by)).collect();
+        let mut passes = std::mem::take(&mut review.tally.unexpected_passes.kept);
+        for (_, item) in passes.values_mut() {
+            item.note = review.why_to_keep(&item.note).unwrap_or_default();
+        }
+        review.tally.unexpected_passes.kept = passes;
+        Ok(review)
+    }
+
+    /// Stands for results that do not exist, for this reason.
+    pub fn unfinished(why: &str) -> Review {
+        Review { gaps: vec![why.into()], ..Review::empty(Arc::default(), false) }
+    }
+
+    fn empty(gate: Arc<Gate>, is_verbose: bool) -> Review {
+        Review {
+            records: Vec::new(),
+            gate,
+            tally: Tally::new(limit(is_verbose)),
+            gaps: Vec::new(),
+            was_told_to_stop: false,
+            entries: Vec::new(),
+            changes: None,
+            is_verbose,
+            merge_gaps: Vec::new(),
+            incomplete_clients: BTreeSet::new(),
+            needed_by: HashMap::new(),
+        }
+    }
+
+    fn read_run(&mut self, run: &[&Record], lists: &mut [Entries]) -> Result<()> {
+        let (mut seen, missing) = (HashSet::new(), merge::missing(run));
+        let mut is_complete = missing.is_empty();
+        self.merge_gaps.extend(missing);
+        for Record { folder, header, .. } in run {
+            let before = seen.len();
+            self.records.push(Record::read(folder, |result| {
+                ensure!(
+                    seen.insert(result.index),
+                    "its run has two results for {}",
+                    one_line(&result.name)
+                );
+                self.tally.add(&result, header, folder, &self.gate);
+                lists.iter_mut().for_each(|list| list.add(&result));
+                Ok(())
+            })?);
+            let (done, planned) = (seen.len() - before, header.planned);
+            if done != planned {
+                is_complete = false;
+                self.gaps.push(format!(
+                    "{} is unfinished: {done} of its {planned} tests have a result",
+                    folder.display()
                 ));
             }
-            records.push(record);
         }
-        let mut unmatched = Bucket::default();
-        unused.into_iter().for_each(|entry| unmatched.add(entry));
-        Ok(Review { records, gate, tally, gaps, unmatched, was_told_to_stop: false, tested })
-    }
-
-    /// The records of each run: those that split the same selection in the same way.
-    fn runs(&self) -> impl Iterator<Item = Vec<&Record>> {
-        let mut runs: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for record in &self.records {
-            runs.entry((&record.header.selection.hash, record.header.shard.count))
-                .or_default()
-                .push(record);
+        if !is_complete {
+            self.incomplete_clients.extend(run[0].header.client_names().map(String::from));
         }
-        runs.into_values()
-    }
-
-    /// Refuses shards that do not belong together, and notes the missing ones as gaps.
-    pub fn demand_every_shard(&mut self) -> Result<()> {
-        let mut gaps = Vec::new();
-        for run in self.runs() {
-            let (mut shards, mut versions) = (BTreeMap::new(), BTreeMap::new());
-            for record in &run {
-                let (folder, header) = (record.folder.display(), &record.header);
-                if let Some(conflict) = header.conflict(&run[0].header) {
-                    bail!(
-                        "cannot merge {folder} with {}: it is the record of {conflict}",
-                        run[0].folder.display()
-                    );
-                }
-                if let Some(other) = shards.insert(header.shard.index, &record.folder) {
-                    bail!(
-                        "{folder} and {} both hold shard {} of the same tests; compare runs with --baseline",
-                        other.display(),
-                        header.shard
-                    );
-                }
-                for (client, version) in &record.versions {
-                    let first = versions.entry(client).or_insert(version);
-                    ensure!(
-                        *first == version,
-                        "cannot merge {folder}: it is the record of another client build: {version:?}, not {first:?}"
-                    );
-                }
-            }
-            let (count, selected) = (run[0].header.shard.count, run[0].header.selection.tests);
-            let missing: Vec<_> = (1..=count)
-                .filter(|index| !shards.contains_key(index))
-                .map(|index| format!("shard {index}/{count} is missing"))
-                .collect();
-            let planned =
-                run.iter().fold(0, |sum: usize, record| sum.saturating_add(record.header.planned));
-            if missing.is_empty() && planned != selected {
-                gaps.push(format!("the shards hold {planned} tests, but {selected} were selected"));
-            }
-            gaps.extend(missing);
-            if !self.tested.is_empty()
-                && !run.iter().any(|record| self.tested.contains(&record.folder))
-            {
-                gaps.push(format!("the run in {} tested nothing", run[0].folder.display()));
-            }
-        }
-        self.gaps.extend(gaps);
         Ok(())
     }
 
-    /// Tests that were never part of the runs, by reason. Shards repeat their run's.
-    pub fn left_out(&self) -> LeftOut {
-        let mut left_out = LeftOut::new();
-        for (reason, count) in self.runs().flat_map(|run| &run[0].header.left_out) {
-            let total = left_out.entry(reason.clone()).or_default();
-            *total = total.saturating_add(*count);
+    /// Counts the shards that are not among the records as gaps.
+    pub fn demand_every_shard(&mut self) {
+        self.gaps.append(&mut self.merge_gaps);
+    }
+
+    /// Finds what changed since `baseline`, unless that is empty.
+    pub fn compare_with(&mut self, baseline: &[Record]) -> Result<()> {
+        self.changes =
+            (!baseline.is_empty()).then(|| Changes::since(baseline, self)).transpose()?;
+        Ok(())
+    }
+
+    pub fn clients(&self) -> BTreeSet<&str> {
+        client_names(&self.records)
+    }
+
+    /// Whether every test that was selected for the client has a result.
+    pub fn is_complete_for(&self, client: &str) -> bool {
+        !self.incomplete_clients.contains(client)
+    }
+
+    pub(super) fn coverage(&self) -> Coverage {
+        if !self.incomplete_clients.is_empty() {
+            Coverage::Incomplete
+        } else if self.records.iter().any(|record| !record.header.selection.filters.is_empty()) {
+            Coverage::Filtered
+        } else {
+            Coverage::Whole
         }
-        left_out
+    }
+
+    /// Why a known failure's entry must stay, although one of its tests has passed.
+    pub fn why_to_keep(&self, entry: &str) -> Option<String> {
+        let clients = self.needed_by.get(entry).filter(|clients| !clients.is_empty())?;
+        let clients = Vec::from_iter(clients.iter().map(String::as_str)).join(", ");
+        Some(format!("its entry is still needed for {clients}"))
+    }
+
+    /// The most names that a list keeps.
+    pub fn limit(&self) -> usize {
+        limit(self.is_verbose)
     }
 
     /// Reads every result again, with its record.
-    pub fn each_result(
-        &self,
-        mut each: impl FnMut(&Record, TestResult) -> Result<()>,
+    pub fn each_result<'a>(
+        &'a self,
+        mut each: impl FnMut(&'a Record, TestResult) -> Result<()>,
     ) -> Result<()> {
         self.records.iter().try_for_each(|record| record.each_result(|result| each(record, result)))
     }
@@ -207,4 +193,12 @@ impl Review {
             Exit::Green
         }
     }
+}
+
+pub fn client_names(records: &[Record]) -> BTreeSet<&str> {
+    records.iter().flat_map(|record| record.header.client_names()).collect()
+}
+
+fn limit(is_verbose: bool) -> usize {
+    if is_verbose { usize::MAX } else { MAX_KEPT }
 }

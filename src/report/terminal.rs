@@ -15,10 +15,10 @@ use crate::run::{
     gate::{Gate, GateStatus},
 };
 use crate::util::{
-    console::{BAR, print},
+    console::{print, update_bar, wait_for_reader},
     lock::lock,
     logging::{self, FILE_ONLY},
-    text::one_line,
+    text::{one_line, printable},
 };
 
 /// Without a bar, a progress line comes after each tenth of the tests, or after this long.
@@ -55,22 +55,37 @@ struct Progress {
 pub struct Terminal {
     gate: Arc<Gate>,
     verbosity: Verbosity,
+    is_under_hive: bool,
+    has_bar: bool,
     total: usize,
     began: Instant,
     progress: Mutex<Progress>,
 }
 
 impl Terminal {
-    pub fn new(total: usize, gate: Arc<Gate>, verbosity: Verbosity) -> Result<Terminal> {
-        if is_interactive() && verbosity != Verbosity::Quiet {
-            BAR.set_style(ProgressStyle::with_template("{wide_bar:.cyan/blue} {msg}")?);
-            BAR.set_length(total as u64);
-            BAR.set_draw_target(ProgressDrawTarget::stderr());
+    pub fn new(
+        total: usize,
+        gate: Arc<Gate>,
+        verbosity: Verbosity,
+        is_under_hive: bool,
+    ) -> Result<Terminal> {
+        let has_bar = is_interactive()
+            && verbosity != Verbosity::Quiet
+            && !ProgressDrawTarget::stderr().is_hidden();
+        if has_bar {
+            let style = ProgressStyle::with_template("{wide_bar:.cyan/blue} {msg}")?;
+            update_bar(move |bar| {
+                bar.set_style(style);
+                bar.set_length(total as u64);
+                bar.set_draw_target(ProgressDrawTarget::stderr());
+            });
         }
         let began = Instant::now();
         Ok(Terminal {
             gate,
             verbosity,
+            is_under_hive,
+            has_bar,
             total,
             began,
             progress: Mutex::new(Progress { done: 0, red: 0, last_line: began }),
@@ -78,36 +93,40 @@ impl Terminal {
     }
 
     fn show(&self, result: &TestResult) -> Result<()> {
-        let (name, reason) = (one_line(&result.name), &result.reason);
+        let name = one_line(&result.name);
         match (self.gate.status(result), result.outcome) {
             (GateStatus::Unlisted, Outcome::Passed | Outcome::Skipped) => {
                 let line = if result.outcome == Outcome::Passed {
                     format!("PASSED {name}")
                 } else {
-                    format!("SKIPPED {name} - {}", result.message)
+                    format!("SKIPPED {name} - {}", one_line(&result.message))
                 };
                 tracing::info!(target: FILE_ONLY, "{line}");
                 if self.verbosity == Verbosity::Verbose {
                     print(&line)?;
                 }
             }
-            // Scripts take the word after `FAILED ` for a test that Hive failed, as it does errors.
-            (GateStatus::Unlisted, red) => {
-                let headline = format!(
-                    "{name} - {}{reason}",
-                    if red == Outcome::Error { "ERROR: " } else { "" }
-                );
-                tracing::error!(target: FILE_ONLY, "FAILED {headline}\n{}", result.message);
-                let details = if self.verbosity == Verbosity::Quiet {
-                    String::new()
-                } else {
-                    indented(&result.message)
-                };
-                print(&format!("{} {headline}{details}", style("FAILED").red().bold()))?;
+            (status, outcome) if outcome.is_red() && !status.is_excused() => {
+                self.show_red(result, status)?
             }
             (status, _) => say(&format!("{} {name}", style(status).yellow()))?,
         }
         result.timing_data.iter().try_for_each(|tree| say(&format!("Timing of {name}\n{tree}")))
+    }
+
+    fn show_red(&self, result: &TestResult, status: GateStatus) -> Result<()> {
+        let (word, kind) = match result.outcome {
+            // Scripts take the word after `FAILED ` for a test that Hive failed, as it does errors.
+            Outcome::Error if self.is_under_hive => ("FAILED", "ERROR: "),
+            Outcome::Error => ("ERROR", ""),
+            _ => ("FAILED", ""),
+        };
+        let headline = format!("{} - {kind}{} {status}", result.name, result.reason);
+        let (headline, message) = (one_line(headline.trim_end()), printable(&result.message));
+        tracing::error!(target: FILE_ONLY, "{word} {headline}\n{message}");
+        let details =
+            if self.verbosity == Verbosity::Quiet { String::new() } else { indented(&message) };
+        print(&format!("{} {headline}{details}", style(word).red().bold()))
     }
 
     fn advance(&self, is_red: bool) -> Result<()> {
@@ -115,10 +134,9 @@ impl Terminal {
         progress.done += 1;
         progress.red += usize::from(is_red);
         let Progress { done, red, last_line } = *progress;
-        let has_bar = !BAR.is_hidden();
         let ends_a_tenth = done * 10 / self.total.max(1) > (done - 1) * 10 / self.total.max(1);
         if self.verbosity == Verbosity::Quiet
-            || !(has_bar || ends_a_tenth || last_line.elapsed() >= LINE_INTERVAL)
+            || !(self.has_bar || ends_a_tenth || last_line.elapsed() >= LINE_INTERVAL)
         {
             return Ok(());
         }
@@ -130,9 +148,11 @@ impl Terminal {
             self.total,
             HumanDuration(left)
         );
-        if has_bar {
-            BAR.set_position(done as u64);
-            BAR.set_message(text);
+        if self.has_bar {
+            update_bar(move |bar| {
+                bar.set_position(done as u64);
+                bar.set_message(text);
+            });
             return Ok(());
         }
         progress.last_line = Instant::now();
@@ -157,6 +177,8 @@ impl Sink for Terminal {
             Event::Finished { result, .. } => {
                 self.show(result)?;
                 self.advance(self.gate.is_red(result))?;
+                // The worker is between two tests here, so none of its deadlines is running.
+                wait_for_reader().await;
             }
             Event::Identified { client, version } => tracing::info!("{client} is {version}"),
             Event::Started { .. } | Event::UsesClient { .. } => {}
@@ -167,6 +189,6 @@ impl Sink for Terminal {
 
 impl Drop for Terminal {
     fn drop(&mut self) {
-        BAR.finish_and_clear();
+        update_bar(|bar| bar.finish_and_clear());
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::client::hive::SUITE;
 use crate::corpus::fixture::Format;
 use crate::run::plan::Test;
-use crate::util::text::shell_command;
+use crate::util::text::{is_unprintable, shell_command};
 
 const CLIENT_FILE: &str = "wirex-client.yaml";
 
@@ -54,7 +54,7 @@ impl Rerun {
             "--format".into(),
             test.entry.format.to_string(),
             "--sim.limit".into(),
-            format!("id:{test}"),
+            limit_to(test),
         ];
         shell_command(
             &[
@@ -75,8 +75,7 @@ impl Rerun {
             .then(|| ["--format".into(), test.entry.format.to_string()]);
         let options: Vec<String> =
             self.options.iter().cloned().chain(format.into_iter().flatten()).collect();
-        let (limit, build_arg) =
-            (format!("id:{test}"), format!("wirex_options={}", options.join(" ")));
+        let (limit, build_arg) = (limit_to(test), format!("wirex_options={}", options.join(" ")));
         let mut args = vec!["--sim", SUITE, "--sim.limit", &limit];
         if !options.is_empty() {
             args.extend(["--sim.buildarg", &build_arg]);
@@ -114,4 +113,17 @@ impl Rerun {
         };
         write.unwrap_or_default() + &shell_command(&[&["./hive"], args, &client].concat())
     }
+}
+
+/// The `--sim.limit` that selects the test. Only a regex can name a NUL or a last line break.
+fn limit_to(test: &Test) -> String {
+    let name = test.name();
+    if !name.contains(is_unprintable) {
+        return format!("id:{name}");
+    }
+    let escape = |c: char| match c.is_ascii_alphanumeric() {
+        true => c.to_string(),
+        false => format!(r"\x{{{:x}}}", u32::from(c)),
+    };
+    name.chars().map(escape).chain(["$".into()]).collect()
 }

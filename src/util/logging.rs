@@ -17,7 +17,7 @@ use tracing_subscriber::{
     registry::LookupSpan,
 };
 
-use crate::util::console::BAR;
+use crate::util::console;
 
 /// The target of lines that the terminal shows in a form of its own.
 pub const FILE_ONLY: &str = "wirex::file";
@@ -61,8 +61,7 @@ pub fn start(path: &Path, level: LevelFilter, shown: LevelFilter) -> Result<()> 
         .event_format(Line)
         .with_writer(move || Watched(file.clone(), name.clone()))
         .with_filter(ours(level));
-    let to_terminal =
-        layer().event_format(Line).with_writer(|| Watched(AboveBar, "standard output".into()));
+    let to_terminal = layer().event_format(Line).with_writer(|| Console);
     let to_terminal =
         to_terminal.with_filter(ours(shown.min(level)).with_target(FILE_ONLY, LevelFilter::OFF));
     Ok(tracing::subscriber::set_global_default(
@@ -72,7 +71,7 @@ pub fn start(path: &Path, level: LevelFilter, shown: LevelFilter) -> Result<()> 
 
 /// Fails once a line has been lost.
 pub fn check() -> Result<()> {
-    FAILURE.get().map_or(Ok(()), |failure| bail!("{failure}"))
+    FAILURE.get().map_or_else(console::check, |failure| bail!("{failure}"))
 }
 
 struct Line;
@@ -98,22 +97,24 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'stat
     }
 }
 
-struct AboveBar;
+/// Standard output, which keeps its own failure for [`check`].
+struct Console;
 
-impl Write for AboveBar {
+impl Write for Console {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        BAR.suspend(|| io::stdout().write_all(line)).map(|()| line.len())
+        let _ = console::print(String::from_utf8_lossy(line).trim_end_matches('\n'));
+        Ok(line.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        io::stdout().flush()
+        Ok(())
     }
 }
 
-/// A writer, with its name, that notes a failure for [`check`].
-struct Watched<W>(W, Arc<str>);
+/// The log file, with its name. It notes a failure for [`check`].
+struct Watched(Arc<File>, Arc<str>);
 
-impl<W: Write> Write for Watched<W> {
+impl Write for Watched {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         if let Err(why) = self.0.write_all(line) {
             FAILURE.get_or_init(|| format!("cannot write to {}: {why}", self.1));

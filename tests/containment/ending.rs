@@ -130,14 +130,41 @@ fn a_first_signal_stops_clients_and_writes_every_report() {
 }
 
 #[test]
-fn a_second_signal_ends_a_run_that_cannot_wind_down() {
-    // Nobody reads the output, so the summary blocks for ever.
-    let (_reader, mut full) = UnixStream::pair().unwrap();
+fn a_hangup_leaves_no_older_green_report() {
+    let trial = Trial::new();
+    trial.sandbox.write("junit.xml", "<testsuites errors=\"0\"/>");
+    let mut run = Stuck::start(&trial, Stdio::null());
+    run.signal("HUP");
+    assert_eq!(run.exit_code(), None);
+    assert_holds(&read(&trial, "junit.xml"), "wirex-run[incomplete]*<error");
+    assert_nothing_is_left(&trial);
+}
+
+/// The two ends of a pipe in which no further byte fits.
+fn full_pipe() -> (UnixStream, OwnedFd) {
+    let (reader, mut full) = UnixStream::pair().unwrap();
     full.set_nonblocking(true).unwrap();
     while full.write(&[0; 4096]).is_ok() {}
     full.set_nonblocking(false).unwrap();
-    let trial = Trial::new();
-    let mut run = Stuck::start(&trial, OwnedFd::from(full));
+    (reader, full.into())
+}
+
+#[test]
+fn output_that_nobody_reads_holds_up_no_test_and_is_not_lost() {
+    let (trial, (mut reader, full)) = (Trial::new(), full_pipe());
+    let mut command = trial.command(&trial.client("--scripted"), &[LOGS, VALID], "");
+    let mut run = Stuck(command.stdout(full).spawn().unwrap());
+    drop(command);
+    eventually("both passed", || read(&trial, "results/report.html").contains("2 passed"));
+    assert_holds(&std::io::read_to_string(&mut reader).unwrap(), "WireX*PASSED*PASSED*2 passed");
+    assert_eq!(run.exit_code(), Some(0));
+}
+
+#[test]
+fn a_second_signal_ends_a_run_that_cannot_wind_down() {
+    // Nobody reads the output, so the summary blocks for ever.
+    let (trial, (_reader, full)) = (Trial::new(), full_pipe());
+    let mut run = Stuck::start(&trial, full);
     run.signal("INT");
     eventually("it wound down", || read(&trial, "stderr").contains("a second signal ends at once"));
     assert_eq!(run.0.try_wait().unwrap(), None);

@@ -96,7 +96,10 @@ impl Trial {
         let input = self.input.to_str().unwrap();
         let fixed = ["run", "--results", "results", "--input", input, "--client-cmd", client];
         let limit = (!tests.is_empty()).then_some(["--sim.limit", &limit]).into_iter().flatten();
-        fixed.into_iter().chain(limit).chain(options.split_whitespace()).map(Into::into).collect()
+        // Tests read the log from the output.
+        let verbose = (!options.split(' ').any(|word| word == "-q")).then_some("-v");
+        let options = options.split_whitespace().chain(verbose);
+        fixed.into_iter().chain(limit).chain(options).map(Into::into).collect()
     }
 
     pub fn command(&self, client: &str, tests: &[&str], options: &str) -> Command {

@@ -1,6 +1,8 @@
 //! Runs the `wirex` binary in a folder of its own, and reads what it wrote.
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
+pub mod records;
+
 use serde_json::Value;
 use std::{
     collections::BTreeMap,
@@ -109,6 +111,13 @@ impl Ran {
             self.stdout,
             self.stderr
         );
+        self
+    }
+
+    #[track_caller]
+    pub fn never_says(self, text: &str) -> Ran {
+        let printed = format!("{}\n{}", self.stdout, self.stderr);
+        assert!(!printed.contains(text), "{text:?} is in\n{printed}");
         self
     }
 }

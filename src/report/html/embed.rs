@@ -21,7 +21,13 @@ impl Formatter for WithoutTags {
     }
 }
 
-pub fn json(out: &mut dyn Write, value: &impl Serialize) -> serde_json::Result<()> {
+pub fn element(out: &mut dyn Write, id: &str, value: &impl Serialize) -> io::Result<()> {
+    write!(out, r#"<script type="application/json" id="{id}">"#)?;
+    json(out, value)?;
+    writeln!(out, "</script>")
+}
+
+fn json(out: &mut dyn Write, value: &impl Serialize) -> serde_json::Result<()> {
     value.serialize(&mut Serializer::with_formatter(out, WithoutTags))
 }
 

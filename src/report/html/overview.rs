@@ -1,14 +1,18 @@
-//! All that the report says beside single results, as `page.js` reads it.
+//! All that the report says beside single results, as `script/data.js` reads it.
 
 use serde::Serialize;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
+use super::table::Table;
 use crate::eth::fork::{Fork, Network};
-use crate::report::{changes::Changes, record::Record, review::Review, summary};
+use crate::report::{
+    changes::Change,
+    names::{MAX_KEPT, Names},
+    record::Record,
+    review::Review,
+    summary,
+};
 use crate::util::text::{one_line, shell_command};
-
-/// The most names held for each kind of change.
-const MAX_CHANGES: usize = 2000;
 
 /// Labels and their values.
 type Facts = Vec<(&'static str, String)>;
@@ -16,60 +20,76 @@ type Facts = Vec<(&'static str, String)>;
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Overview {
+    origin: Vec<String>,
     gaps: Vec<String>,
+    warnings: Vec<String>,
     runs: Vec<Facts>,
+    /// Also those without a result.
+    clients: Vec<String>,
     /// Oldest first.
     forks: Vec<String>,
     /// Nothing without a baseline.
-    changes: Option<Vec<Names>>,
-    unmatched: Names,
+    changes: Option<Vec<List>>,
+    renaming: Option<String>,
+    entries: Vec<List>,
+    repeated: Option<List>,
     not_covered: Vec<String>,
     message_note: Option<String>,
 }
 
-/// The start of a list of tests.
+/// The start of a list of names.
 #[derive(Serialize)]
-struct Names {
-    label: &'static str,
+struct List {
+    label: String,
     count: usize,
     first: Vec<String>,
 }
 
+impl List {
+    fn of(label: &str, names: &Names, limit: usize) -> List {
+        let first = names.first(limit).0.into_iter();
+        let first = first.map(|(name, remark, _)| one_line(&format!("{name}{remark}")).into());
+        List { label: label.into(), count: names.count, first: first.collect() }
+    }
+}
+
 impl Overview {
-    pub fn of(
-        review: &Review,
-        changes: Option<&Changes>,
-        forks: BTreeSet<String>,
-        message_note: Option<String>,
-    ) -> Overview {
-        let mut forks = Vec::from_iter(forks);
+    pub fn of(review: &Review, table: &Table, message_note: Option<String>) -> Overview {
+        let mut forks = Vec::from_iter(table.forks());
         forks.sort_by_cached_key(|fork| age(fork).unwrap_or((usize::MAX, false)));
-        let changes = changes.map(|changes| {
-            let lists = changes.iter().map(|(change, names)| Names {
-                label: change.label(),
-                count: names.len(),
-                first: lines(&names[..names.len().min(MAX_CHANGES)]),
+        // The script finds the other changed tests among the results.
+        let changes = review.changes.as_ref().map(|changes| {
+            let lists = changes.lists.iter().map(|(&change, names)| {
+                let is_absent = matches!(change, Change::Removed | Change::NotCompared);
+                List::of(change.label(), names, if is_absent { MAX_KEPT } else { 0 })
             });
             lists.collect()
         });
+        let repeated = summary::passes(review).map(|(label, counts)| {
+            let first =
+                counts.iter().take(MAX_KEPT).map(|(count, name)| format!("{count}: {name}"));
+            List { label, count: counts.len(), first: lines(first) }
+        });
+        let entries = review.entries.iter().map(|(title, names)| List::of(title, names, MAX_KEPT));
         Overview {
+            origin: summary::origin(review),
             gaps: lines(&review.gaps),
+            warnings: lines(&review.gate.warnings),
             runs: runs(&review.records),
-            forks: lines(&forks),
+            clients: lines(review.clients()),
+            forks: lines(forks),
             changes,
-            unmatched: Names {
-                label: "entries of the gate that match nothing",
-                count: review.unmatched.count,
-                first: lines(&review.unmatched.names),
-            },
+            renaming: summary::renaming(review).map(|line| one_line(&line).into()),
+            entries: entries.collect(),
+            repeated,
             not_covered: summary::not_covered(review),
             message_note,
         }
     }
 }
 
-fn lines(texts: &[String]) -> Vec<String> {
-    texts.iter().map(|text| one_line(text).into_owned()).collect()
+fn lines(texts: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
+    texts.into_iter().map(|text| one_line(text.as_ref()).into_owned()).collect()
 }
 
 /// Sorts a transition just before the fork that it leads to.

@@ -1,5 +1,6 @@
 //! `results.jsonl`: a header, then a line for each test as it ends. It survives `kill -9`.
 
+mod find;
 mod read;
 mod write;
 
@@ -7,7 +8,11 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 
-pub use self::{read::Record, write::Recorder};
+pub use self::{
+    find::{is_record, records_below},
+    read::Record,
+    write::Recorder,
+};
 use crate::client::launch::Client;
 use crate::corpus::entry::LeftOut;
 use crate::run::{event::TestResult, plan::schedule::Shard};
@@ -27,9 +32,16 @@ pub struct Header {
     pub options: Options,
     pub selection: Selected,
     pub shard: Shard,
+    /// How often each test runs. Every time counts as a test, and has an index of its own.
+    #[serde(default = "once")]
+    pub repeat: usize,
     /// How many tests this shard has.
     pub planned: usize,
     pub left_out: LeftOut,
+}
+
+fn once() -> usize {
+    1
 }
 
 /// The fixtures of a run.
@@ -52,11 +64,15 @@ pub struct Selected {
 }
 
 impl Header {
+    pub fn client_names(&self) -> impl Iterator<Item = &str> {
+        self.clients.iter().map(|client| &*client.name)
+    }
+
     /// What keeps the results under `other` from being part of the same run, shards aside.
     pub fn conflict(&self, other: &Header) -> Option<String> {
         if self.selection.hash != other.selection.hash {
             let describe = |it: &Header| {
-                let clients: Vec<_> = it.clients.iter().map(|client| &client.name).collect();
+                let clients: Vec<_> = it.client_names().collect();
                 format!(
                     "{} tests of {} on {clients:?} with the filters {:?}",
                     it.selection.tests, it.fixtures.input, it.selection.filters
@@ -72,6 +88,8 @@ impl Header {
                 "another corpus: its fixtures have the hash {}, not {}",
                 self.fixtures.hash, other.fixtures.hash
             ))
+        } else if self.repeat != other.repeat {
+            Some(format!("another --repeat: {}, not {}", self.repeat, other.repeat))
         } else {
             let describe = |options: &Options| format!("{:?}", options.to_args());
             (!self.options.tests_the_same_as(&other.options)).then(|| {

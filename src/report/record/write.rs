@@ -12,8 +12,9 @@ use std::{
     sync::Mutex,
 };
 
-use super::{FILE, Header, Line, Record};
-use crate::run::event::{Event, Sink, TestResult};
+use super::{FILE, Header, Line, Record, read::Lines};
+use crate::report::replace_file;
+use crate::run::event::{Event, Outcome, Sink, TestResult};
 use crate::util::{exit::usage, lock::lock};
 
 /// Appends to a record, which it holds locked.
@@ -46,11 +47,12 @@ impl Recorder {
         Ok(recorder)
     }
 
-    /// Goes on with the record of the same run, and gives `each` the results that it has.
+    /// Goes on with the record of the same run, and gives `each` the results that it keeps. An
+    /// error is no verdict, so it is dropped, and its test runs again.
     pub fn resume(
         folder: &Path,
         header: &Header,
-        each: impl FnMut(TestResult) -> Result<()>,
+        mut each: impl FnMut(TestResult) -> Result<()>,
     ) -> Result<Recorder> {
         let path = folder.join(FILE);
         let file = File::options()
@@ -61,7 +63,12 @@ impl Recorder {
         if recorder.file.metadata()?.len() == 0 {
             recorder.append(&Line::Run(Cow::Borrowed(header)))?;
         }
-        let record = Record::read(folder, each).map_err(usage)?;
+        let mut has_errors = false;
+        let record = Record::read(folder, |result| {
+            has_errors |= result.outcome == Outcome::Error;
+            if result.outcome == Outcome::Error { Ok(()) } else { each(result) }
+        });
+        let record = record.map_err(usage)?;
         let old = &record.header;
         let builds = old.clients.iter().zip(&header.clients).find(|(old, new)| old != new);
         let conflict = old
@@ -85,7 +92,22 @@ impl Recorder {
         if last != *b"\n" {
             (&recorder.file).write_all(b"\n")?;
         }
+        let recorder = if has_errors { recorder.without_errors()? } else { recorder };
         Ok(Recorder { versions: Mutex::new(record.versions), ..recorder })
+    }
+
+    /// Puts a copy in the record's place, so that a crash leaves one or the other whole.
+    fn without_errors(self) -> Result<Recorder> {
+        let copy = replace_file(&self.path, |out| {
+            let mut lines = Lines::open(&self.path)?;
+            while let Some(line) = lines.next()? {
+                if !matches!(line, Line::Test(result) if result.outcome == Outcome::Error) {
+                    out.write_all(&lines.text)?;
+                }
+            }
+            Ok(())
+        })?;
+        Recorder::locking(self.path, copy)
     }
 
     fn locking(path: PathBuf, file: File) -> Result<Recorder> {

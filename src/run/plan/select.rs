@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use fancy_regex::Regex;
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 pub use super::expression::Expression;
 use super::{Test, name};
@@ -88,6 +88,8 @@ pub struct Selection {
     pub keywords: Option<Expression>,
     /// `-m`: the fork or the format.
     pub markers: Option<Expression>,
+    /// `--failed`: the only names that may run.
+    pub names: Option<HashSet<String>>,
 }
 
 impl Selection {
@@ -117,13 +119,23 @@ impl Selection {
         Ok(!self.variants(entry)?.is_empty())
     }
 
+    /// How many tests of the fixture the filters turn away.
+    pub fn count_unwanted(&self, entry: &Entry) -> Result<usize> {
+        Ok(self.candidates(entry).count() - self.variants(entry)?.len())
+    }
+
+    fn candidates(&self, entry: &Entry) -> impl Iterator<Item = (&Arc<str>, Variant)> {
+        self.clients.iter().flat_map(move |client| {
+            let variants = Variant::all(entry, Profile::of(client), &self.options);
+            variants.into_iter().map(move |variant| (client, variant))
+        })
+    }
+
     fn variants(&self, entry: &Entry) -> Result<Vec<(&Arc<str>, Variant)>> {
         let mut variants = Vec::new();
-        for client in &self.clients {
-            for variant in Variant::all(entry, Profile::of(client), &self.options) {
-                if self.matches(entry, &name(&entry.id, client, variant))? {
-                    variants.push((client, variant));
-                }
+        for (client, variant) in self.candidates(entry) {
+            if self.matches(entry, &name(&entry.id, client, variant))? {
+                variants.push((client, variant));
             }
         }
         Ok(variants)
@@ -140,7 +152,8 @@ impl Selection {
             let text = [name, markers[0], markers[1]].join(" ").to_lowercase();
             expression.holds(&|word| text.contains(word))
         };
-        Ok(self.markers.as_ref().is_none_or(|expression| expression.holds(&is_marked))
+        Ok(self.names.as_ref().is_none_or(|names| names.contains(name))
+            && self.markers.as_ref().is_none_or(|expression| expression.holds(&is_marked))
             && self.keywords.as_ref().is_none_or(has_keywords)
             && self.pattern.matches(name)?)
     }

@@ -36,6 +36,7 @@ fn selection(clients: &[&str]) -> Selection {
         pattern: Default::default(),
         keywords: None,
         markers: None,
+        names: None,
     }
 }
 

@@ -1,8 +1,8 @@
-//! Links from the report to evidence. They are relative, so that both can move together.
+//! Links from a report to evidence. They are relative, so that both can move together.
 
 use reqwest::Url;
 use serde::Serialize;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const MAX_FILES: usize = 20;
 
@@ -10,7 +10,7 @@ const MAX_FILES: usize = 20;
 #[derive(Debug, Serialize)]
 pub struct Folder {
     /// Percent-encoded, and ending in a slash.
-    href: String,
+    pub href: String,
     /// Each gets a link, because few servers list a folder.
     files: Vec<String>,
 }
@@ -26,19 +26,31 @@ impl Links {
 
     /// Nothing, unless `evidence` is a folder within `results`: a record may come from anyone.
     pub fn to(&self, results: &Path, evidence: &Path) -> Option<Folder> {
-        let folder = results.join(evidence).canonicalize().ok()?;
-        folder.strip_prefix(results.canonicalize().ok()?).ok()?;
+        let folder = within(results, evidence)?;
         let mut files: Vec<_> = (folder.read_dir().ok()?.flatten())
             .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()))
             .filter_map(|entry| entry.file_name().into_string().ok())
             .take(MAX_FILES)
             .collect();
         files.sort_unstable();
-        let url = Url::from_directory_path(folder).ok()?;
+        Some(Folder { href: self.href(Url::from_directory_path(folder).ok()?), files })
+    }
+
+    /// Nothing, unless `file` exists within `folder`.
+    pub fn to_file(&self, folder: &Path, file: &Path) -> Option<String> {
+        Some(self.href(Url::from_file_path(within(folder, file)?).ok()?))
+    }
+
+    fn href(&self, url: Url) -> String {
         let relative = self.0.as_ref().and_then(|base| base.make_relative(&url));
         // Without the dot, a folder named `javascript:…` would be a scheme.
-        Some(Folder { href: relative.map_or(url.into(), |path| format!("./{path}")), files })
+        relative.map_or(url.into(), |path| format!("./{path}"))
     }
+}
+
+fn within(folder: &Path, relative: &Path) -> Option<PathBuf> {
+    let path = folder.join(relative).canonicalize().ok()?;
+    path.starts_with(folder.canonicalize().ok()?).then_some(path)
 }
 
 #[cfg(test)]
