@@ -11,13 +11,15 @@ fn what_failed_runs_again_and_is_compared_on_a_build_of_another_name() {
     let sandbox = Sandbox::new();
     TRANSFERS.label(&sandbox.copy_bundled("fixtures"), 1, false);
     let selection = only(&[EMPTY_BLOCK, TRANSFERS]);
-    sandbox.run_line(&format!("--client geth --results red {selection}")).exits(1);
+    sandbox
+        .run_line(&format!("--client geth --condition trickle --results red {selection}"))
+        .exits(1);
     let again = "--client geth --client-name mine --input bundled --failed red";
     let ran = sandbox.run_line(&format!("{again} --baseline red --results green --markdown r.md"));
-    let name = TRANSFERS.id() + "-mine";
+    let name = TRANSFERS.id() + "-mine-trickle";
     ran.exits(0).says(&format!("fixed: 1\n  {name}")).never_says("no longer run");
     assert_eq!(sandbox.results("green").into_keys().collect::<Vec<_>>(), [name]);
-    assert_contains(&sandbox.read("r.md"), &["WireX: Green", "`transfers[Paris]-mine`"]);
+    assert_contains(&sandbox.read("r.md"), &["WireX: Green", "`transfers[Paris]-mine-trickle`"]);
     sandbox.run_line("--client geth --failed green").exits(5).says("none failed");
     sandbox.run_line(&format!("{again} --baseline typo")).exits(4).never_says("Running");
 }
@@ -56,6 +58,23 @@ fn an_error_prints_as_one_and_is_run_again_by_a_resume() {
     sandbox.write("start.sh", GETH_COMMAND);
     resume().exits(0).says("1 passed, 0 failed, 0 skipped in");
     assert_eq!(named(&sandbox.results("out"), Outcome::Passed).len(), 1);
+}
+
+#[test]
+fn a_passing_test_keeps_its_own_part_of_the_client_log() {
+    let sandbox = Sandbox::new();
+    let samples = [EMPTY_BLOCK, TRANSFERS];
+    let line = format!("--client geth --input bundled --results out {}", only(&samples));
+    sandbox.run_line(&format!("{line} --client-logs")).exits(0);
+    let results = sandbox.results("out");
+    let [first, second] = samples.map(|sample| {
+        let file = results[&sample.name()].client_log.as_ref().unwrap();
+        fs::read_to_string(sandbox.path("out").join(file)).unwrap()
+    });
+    let head = &TRANSFERS.json(&bundled())["syncPayloads"][0]["params"][0]["blockHash"];
+    let (start, head) = ("Starting peer-to-peer node", &head.as_str().unwrap()[2..8]);
+    assert!(first.contains(start) && !first.contains(head), "{first}");
+    assert!(second.contains(head) && !second.contains(start), "{second}");
 }
 
 #[test]

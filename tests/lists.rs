@@ -101,7 +101,7 @@ fn an_update_adds_reasons_keeps_notes_and_drops_only_what_nobody_needs() {
     sandbox.write("list", format!("\u{feff}{old}\r\n"));
     update().says("1 added, 1 with a new reason, 0 removed");
     besu.write(&sandbox, "out/besu");
-    update().says("0 added, 1 with a new reason, 1 removed");
+    update().says("0 added, 2 with a new reason, 1 removed");
     let new = json!({
         "t::changed-reth": {"pr": 7, "note": "soon", "reason": "client hung"},
         "t::new-reth": {"reason": "wrong head"}, "t::shared": {"pr": "#8", "reason": "no verdict"},

@@ -113,6 +113,7 @@ pub async fn execute(
         sinks,
         gate: gate.clone(),
         evidence,
+        keeps_client_logs: output.client_logs,
         rerun,
     };
     let ended = run::run(parts, units, interrupt).await;

@@ -2,6 +2,7 @@
 
 mod args;
 mod execute;
+mod failed;
 mod gate;
 mod hive;
 mod input;

@@ -40,6 +40,9 @@ pub struct OutputArgs {
     /// Run the tests N times, and count each one's passes
     #[arg(long, value_name = "N", default_value = "1")]
     pub repeat: NonZeroUsize,
+    /// Keep each test's client log in the results, also when it passes; Hive keeps its own
+    #[arg(long)]
+    pub client_logs: bool,
     /// Write no HTML report
     #[arg(long)]
     pub no_html: bool,

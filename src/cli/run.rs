@@ -57,6 +57,7 @@ async fn run_on(
     let gate = gate::load(&args.gate)?;
     let clients = source.clients().await?;
     let filters = Filters::read(&args.select, &clients, &options)?;
+    let options = filters.options();
     let fixtures = resolve(&args.input, interrupt).await?;
 
     let (shard, collect_only, given) = (filters.shard, filters.collect_only, filters.given.clone());

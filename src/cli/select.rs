@@ -1,20 +1,20 @@
 //! From the options that filter tests to the selected tests, or to a hint if there are none.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use std::{
     collections::{BTreeSet, HashSet},
     fmt::Display,
-    path::{Path, PathBuf},
+    path::Path,
     sync::Arc,
 };
 
-use super::{args::SelectArgs, reports::read_records};
+use super::{args::SelectArgs, failed::Failed};
 use crate::client::launch::Client;
 use crate::corpus::{Listing, entry::LeftOut, fixture::Format};
 use crate::eth::fork::Network;
-use crate::report::{changes::renamed_client, summary};
+use crate::report::summary;
 use crate::run::plan::{
-    self, Test,
+    Test,
     schedule::Shard,
     select::{Expression, Limit, Pattern, Selection},
 };
@@ -68,14 +68,18 @@ impl Filters {
         hints.extend(markers.iter().map(|_| "-m takes whole names of forks and formats."));
 
         let clients: Vec<Arc<str>> = clients.iter().map(|it| it.name.as_str().into()).collect();
-        let (mut names, mut failed_formats) = (None, Vec::new());
+        let (mut names, mut failed_formats, mut options) = (None, Vec::new(), options.clone());
         if !args.failed.is_empty() {
-            names = Some(failed_in(&args.failed, &clients, &mut failed_formats)?);
+            let failed = Failed::read(&args.failed, &clients)?;
+            (names, failed_formats) = (Some(failed.names), failed.formats);
+            if options.condition.is_empty() {
+                options.condition = failed.conditions;
+            }
             let folders: Vec<_> = args.failed.iter().map(|it| it.to_string_lossy()).collect();
             given.push(format!("--failed {}", folders.join(" --failed ")));
             hints.push("--failed needs the input and the options that gave those tests.");
         }
-        let (options, pattern) = (options.clone(), limit.pattern);
+        let pattern = limit.pattern;
         Ok(Filters {
             selection: Selection { clients, options, pattern, keywords, markers, names },
             given,
@@ -85,6 +89,11 @@ impl Filters {
             unknown_forks,
             failed_formats,
         })
+    }
+
+    /// The run's options, with the conditions that `--failed` calls for.
+    pub fn options(&self) -> Options {
+        self.selection.options.clone()
     }
 
     /// The tests of all shards, which are never none, and what was left out.
@@ -193,30 +202,4 @@ fn unknown_forks(filters: &[String], markers: &[String]) -> Vec<String> {
             || Format::named(&word.to_lowercase()).is_some()
     };
     in_names.chain(marked).filter(|word| !is_known(word)).map(Into::into).collect()
-}
-
-/// The names that the red tests of earlier results have on these clients. Adds their `formats`.
-fn failed_in(
-    folders: &[PathBuf],
-    clients: &[Arc<str>],
-    formats: &mut Vec<Format>,
-) -> Result<HashSet<String>> {
-    let mut red = Vec::new();
-    let records = read_records("--failed", folders, |result| {
-        if result.outcome.is_red() {
-            formats.extend((!formats.contains(&result.format)).then_some(result.format));
-            red.push((result.id().to_owned(), result.client, result.variant));
-        }
-        Ok(())
-    })?;
-    ensure!(
-        !red.is_empty(),
-        Exit::NothingRan.because("no tests were selected: none failed in the results of --failed")
-    );
-    let renamed = renamed_client(&records, clients.iter().map(|client| &**client));
-    let name = |(id, client, variant): (String, String, _)| {
-        let renamed = renamed.as_ref().filter(|(before, _)| *before == client);
-        plan::name(&id, renamed.map_or(&client, |(_, now)| now), variant)
-    };
-    Ok(red.into_iter().map(name).collect())
 }

@@ -1,6 +1,7 @@
 //! The clients of one worker: the one in use, and at most one more.
 
 use anyhow::Result;
+use futures_util::FutureExt;
 use std::{collections::HashSet, sync::Arc};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::task::AbortOnDropHandle;
@@ -27,6 +28,8 @@ use crate::util::text::one_line;
 const CLIENTS_PER_WORKER: usize = 2;
 /// The next unit's client starts when the current unit has at most this many tests left.
 const AHEAD_TESTS: usize = 100;
+/// A test with many paths has a log from each of their clients.
+const MAX_TEST_LOG_BYTES: usize = 16 << 20;
 
 /// A running client, which counts against its worker's limit until it has stopped.
 pub struct Client {
@@ -49,6 +52,8 @@ pub struct Clients {
     /// The current unit's failed starts in a row, and the last one's message.
     start_failures: (u32, String),
     checked_sync_loop: HashSet<Arc<str>>,
+    /// With `--client-logs`, what the current test's clients have logged, where that can be read.
+    pub log: Option<Vec<u8>>,
 }
 
 impl Clients {
@@ -61,6 +66,7 @@ impl Clients {
             ahead: None,
             start_failures: Default::default(),
             checked_sync_loop: HashSet::new(),
+            log: None,
         }
     }
 
@@ -115,6 +121,14 @@ impl Clients {
         trace: &mut Trace,
     ) {
         client.history.push(test.clone());
+        // A launcher that can read the log has it in memory.
+        if self.run.parts.keeps_client_logs
+            && let Some(Some(log)) = client.node.instance.log().now_or_never()
+        {
+            let kept = self.log.get_or_insert_default();
+            kept.extend(log);
+            kept.truncate(MAX_TEST_LOG_BYTES);
+        }
         match cause.filter(|&cause| reuse::needs_fresh_client_after(cause)) {
             _ if is_isolated => self.stop(client),
             Some(cause) => {

@@ -78,6 +78,9 @@ pub struct TestResult {
     /// Relative to the results folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<PathBuf>,
+    /// With `--client-logs`. Relative to the results folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub client_log: Option<PathBuf>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timing_data: Option<String>,
 }
@@ -104,6 +107,7 @@ impl TestResult {
             exercised: None,
             omitted_paths: Vec::new(),
             evidence: None,
+            client_log: None,
             timing_data: None,
         }
     }

@@ -144,7 +144,7 @@ fn size(folder: &Path) -> u64 {
 }
 
 /// The index makes it unique, also across shards; of the name only harmless characters are kept.
-fn folder_name(test: &Test) -> String {
+pub(super) fn folder_name(test: &Test) -> String {
     let function = test.entry.id.split_once("::").map_or(&*test.entry.id, |(_, function)| function);
     let words = function
         .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')

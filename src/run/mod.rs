@@ -1,5 +1,6 @@
 //! Workers that take whole units, carry out the judge's actions and emit events.
 
+mod client_logs;
 mod clients;
 mod diagnosis;
 pub mod event;
@@ -61,6 +62,7 @@ pub struct Parts {
     pub sinks: Vec<Arc<dyn Sink>>,
     pub gate: Arc<Gate>,
     pub evidence: Evidence,
+    pub keeps_client_logs: bool,
     pub rerun: Rerun,
 }
 

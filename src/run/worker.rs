@@ -1,10 +1,10 @@
 //! One worker: it takes units, and gives each of their tests exactly one result.
 
 use anyhow::Result;
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use super::{
-    Run,
+    Run, client_logs,
     clients::Clients,
     event::{Event, Outcome, TestResult},
     failure,
@@ -34,11 +34,15 @@ pub async fn work(run: Arc<Run>, first: Taken) -> Result<()> {
             }
             worker.clients.look_ahead(feed.remaining());
             let mut trace = Trace::new(&test.name());
-            let result = worker.result_of(&test, case, &mut trace).await?;
+            let mut result = worker.result_of(&test, case, &mut trace).await?;
+            let kept = worker.keep_client_log(&test).await;
+            result.client_log = kept.as_ref().ok().cloned().flatten();
             if feed.remaining() == 0 {
                 worker.clients.stop_shared();
             }
             worker.run.finish(result, &trace).await?;
+            // A log that cannot be written ends the run, but not before the result is recorded.
+            kept?;
         }
     }
     Ok(())
@@ -115,6 +119,11 @@ impl Worker {
             return Ok(TestResult::new(test, Outcome::Skipped, skip.reason(), skip.to_string()));
         }
         Ok(TestResult::new(test, Outcome::Passed, "", ""))
+    }
+
+    async fn keep_client_log(&mut self, test: &Test) -> Result<Option<PathBuf>> {
+        let Some(log) = self.clients.log.take() else { return Ok(None) };
+        client_logs::keep(self.run.parts.evidence.results.clone(), test, log).await.map(Some)
     }
 
     fn error(&self, test: &Test, cause: Cause, message: &str) -> TestResult {

@@ -63,7 +63,7 @@ pub struct Details<'a> {
 impl<'a> Details<'a> {
     /// `results` is the folder of the result's record.
     pub fn offer(&mut self, row: u32, kind: (u32, &Kind), result: TestResult, results: &'a Path) {
-        let (is_failure, client_log) = (result.outcome.is_red(), None);
+        let (is_failure, client_log) = (result.outcome.is_red(), result.client_log);
         if !is_failure && client_log.is_none() {
             return;
         }
