@@ -12,14 +12,14 @@ fn what_failed_runs_again_and_is_compared_on_a_build_of_another_name() {
     TRANSFERS.label(&sandbox.copy_bundled("fixtures"), 1, false);
     let selection = only(&[EMPTY_BLOCK, TRANSFERS]);
     sandbox
-        .run_line(&format!("--client geth --condition trickle --results red {selection}"))
+        .run_line(&format!("--client geth --condition dropout --results red {selection}"))
         .exits(1);
     let again = "--client geth --client-name mine --input bundled --failed red";
     let ran = sandbox.run_line(&format!("{again} --baseline red --results green --markdown r.md"));
-    let name = TRANSFERS.id() + "-mine-trickle";
+    let name = TRANSFERS.id() + "-mine-dropout";
     ran.exits(0).says(&format!("fixed: 1\n  {name}")).never_says("no longer run");
     assert_eq!(sandbox.results("green").into_keys().collect::<Vec<_>>(), [name]);
-    assert_contains(&sandbox.read("r.md"), &["WireX: Green", "`transfers[Paris]-mine-trickle`"]);
+    assert_contains(&sandbox.read("r.md"), &["WireX: Green", "`transfers[Paris]-mine-dropout`"]);
     sandbox.run_line("--client geth --failed green").exits(5).says("none failed");
     sandbox.run_line(&format!("{again} --baseline typo")).exits(4).never_says("Running");
 }

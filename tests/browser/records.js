@@ -6,7 +6,8 @@ const path = require("node:path");
 
 /**
  * @typedef {{id: string, client?: string, outcome?: string, fork?: string, bal?: string,
- *   reason?: string, message?: string, recurrence?: string, evidence?: string}} Result
+ *   reason?: string, message?: string, recurrence?: string, evidence?: string,
+ *   client_log?: string}} Result
  */
 
 const OPTIONS = {

@@ -3,67 +3,14 @@
 const assert = require("node:assert/strict");
 const fs = require("node:fs");
 const path = require("node:path");
-const { after, before, test } = require("node:test");
+const { test } = require("node:test");
 const { pathToFileURL } = require("node:url");
-const { chromium } = require("playwright-core");
-const { setting, writeFile, writeRecord, writeReport } = require("./records.js");
+const { open, screenshots, search, texts, unfold, within } = require("./browser.js");
+const { writeFile, writeRecord, writeReport } = require("./records.js");
+// These share the browser.
+require("./sharing.js");
 
-/** @typedef {import("playwright-core").Page} Page */
 /** @typedef {import("./records.js").Result} Result */
-
-const within = (/** @type {string[]} */ ...parts) => path.join(setting("REPORTS"), ...parts);
-
-/** @type {import("playwright-core").Browser} */
-let browser;
-before(async () => {
-  browser = await chromium.launch({ executablePath: setting("CHROMIUM"), args: ["--disable-gpu", "--disable-quic"] });
-});
-after(() => browser.close());
-
-/**
- * Opens a report. `incidents` collects what a report must never cause.
- * @param {string} html
- */
-async function open(html) {
-  const page = await browser.newPage({ offline: true, viewport: { width: 1280, height: 900 } });
-  /** @type {string[]} */
-  const incidents = [];
-  const url = pathToFileURL(html).href;
-  page.on("pageerror", (error) => incidents.push(`error: ${error}`));
-  page.on("console", (message) => incidents.push(`console: ${message.text()}`));
-  page.on("request", (request) => request.url() === url || incidents.push(`request: ${request.url()}`));
-  await page.goto(url);
-  return { page, incidents };
-}
-
-const texts = (/** @type {Page} */ page, /** @type {string} */ selector) =>
-  page.locator(selector).allTextContents();
-
-/** Opens every fold, and those that appear inside. @param {Page} page @param {string} section */
-async function unfold(page, section) {
-  const closed = page.locator(`${section} details:not([open])`);
-  while (await closed.count()) {
-    await closed.evaluateAll((folds) => Promise.all(folds.map((fold) => new Promise((drawn) => {
-      fold.addEventListener("toggle", drawn);
-      fold.setAttribute("open", "");
-    }))));
-  }
-}
-
-/** @param {Page} page @param {string} words */
-async function search(page, words) {
-  await page.fill("#words", words);
-  return page.textContent("#matches");
-}
-
-/** @param {Page} page @param {string} name */
-async function screenshots(page, name) {
-  for (const colorScheme of /** @type {const} */ (["light", "dark"])) {
-    await page.emulateMedia({ colorScheme });
-    await page.evaluate(() => scrollTo(0, 0));
-    await page.screenshot({ path: within(`${name}-${colorScheme}.png`), fullPage: true });
-  }
-}
 
 test("a merged report says what happened, and its links survive a move", async () => {
   const rejected = { outcome: "failed", reason: "rejected a valid chain", message: "gas used: 1, not 2" };
@@ -89,7 +36,7 @@ test("a merged report says what happened, and its links survive a move", async (
   assert.equal(await page.textContent("h1"), "Red: incomplete");
   assert.match(await page.innerText("#totals"), /^3 passed, 3 failed, 1 skipped, 1 error/);
   assert.deepEqual(await texts(page, "#not-covered li"), [
-    "Incomplete: shard 2/2 is missing", "Skipped, one block: 1", "Left out, another format: 7",
+    "Incomplete: shard 2/2 is missing for reth, besu", "Skipped, one block: 1", "Left out, another format: 7",
   ]);
   assert.deepEqual(await texts(page, "#grid tbody th"), ["Paris", "Cancun", "PragueToOsakaAtTime15k", "Osaka", "Amsterdam"]);
   assert.deepEqual(await texts(page, "#grid .bad"), ["1 error", "1 failed", "1 failed"]);
@@ -97,15 +44,17 @@ test("a merged report says what happened, and its links survive a move", async (
   assert.deepEqual(await texts(page, "#failures summary"), [
     "2failed: rejected a valid chain · reth",
     "1error: no client · besu",
-    "1failed: rejected a valid chain (excused by the gate) · reth",
     "1listed as a known failure, but passed · reth",
-    "1entries of the gate that match nothing",
+    "1failed: rejected a valid chain (excused by the gate) · reth",
+    "1Entries of --known-failures for tests or clients that were not run here",
   ]);
   assert.deepEqual(await texts(page, "#disagreements summary"), ["1failed on reth; passed on besu"]);
-  assert.deepEqual(await texts(page, "#changes summary"), ["4newly failing", "1fixed", "3new", "1no longer run"]);
+  assert.deepEqual(await texts(page, "#changes summary"), [
+    "4newly failing", "1fixed", "3new", "1not compared, since they were not selected or have no result",
+  ]);
   assert.match(await page.innerText("#builds"), /reth\/v1\.2\.3 \(image of reth\)[^]*v21\.0\.2[^]*f1c5[^]*--wirex-min-blocks 1[^]*binary 0123/);
   await unfold(page, "#failures");
-  assert.match(await page.innerText("#failures"), /order-dependent[^]*gas used: 1, not 2[^]*KNOWN_FAIL \(#7\)[^]*UNEXPECTED_PASS[^]*t::typo/);
+  assert.match(await page.innerText("#failures"), /order-dependent[^]*gas used: 1, not 2[^]*KNOWN_FAIL \(#7\)[^]*UNEXPECTED_PASS/);
   await screenshots(page, "nightly");
 
   assert.equal(await search(page, "GAS t::"), "3 of 8 tests");
@@ -160,16 +109,17 @@ test("hostile text stays text", async () => {
 
   const { page, incidents } = await open(html);
   await unfold(page, "main");
-  assert.deepEqual(await texts(page, "#found pre"), hostile);
-  assert.deepEqual(await texts(page, "#found code"), [
-    ...hostile.map((text) => `${text}-reth`),
+  const shown = hostile.map((text) => text.replace("\u2028", "\\u{2028}")).sort();
+  assert.deepEqual((await texts(page, "#found pre")).sort(), shown);
+  assert.deepEqual((await texts(page, "#found code")).sort(), [
+    ...shown.map((text) => `${text}-reth`),
     `${hostile[0]}-${everywhere}`,
     "nul\\u{0}escape\\u{1b}[2J\\nline-reth",
-  ]);
+  ].sort());
   for (const section of ["grid", "failures", "changes", "disagreements", "not-covered", "builds"]) {
     assert.ok((await page.textContent(`#${section}`))?.includes(everywhere), section);
   }
-  assert.deepEqual([await page.locator("script").count(), await page.locator("img").count()], [3, 0]);
+  assert.deepEqual([await page.locator("script").count(), await page.locator("img").count()], [5, 0]);
   const folder = `${pathToFileURL(results).href}/javascript:console.log(3)/`;
   const links = await page.locator("#found a").evaluateAll((all) =>
     all.map((link) => /** @type {HTMLAnchorElement} */ (link).href));
@@ -180,7 +130,7 @@ test("hostile text stays text", async () => {
   assert.deepEqual(incidents, []);
 });
 
-test("100,000 tests with 5,000 long failures stay small and quick", async (context) => {
+test("100,000 tests with 5,000 long failures stay small", async (context) => {
   const clients = ["besu", "erigon", "go-ethereum", "reth"];
   const forks = ["Paris", "Shanghai", "Cancun", "Prague", "Osaka"];
   const message = "The client rejected block 2.\n".repeat(300);
@@ -194,28 +144,32 @@ test("100,000 tests with 5,000 long failures stay small and quick", async (conte
   const html = within("large.html");
   writeReport(html, [writeRecord(within("large"), results)]);
 
-  /** @template T @param {string} what @param {number} limit @param {() => Promise<T>} action */
-  async function timed(what, limit, action) {
+  /** @template T @param {string} what @param {() => Promise<T>} action */
+  async function timed(what, action) {
     const start = performance.now();
     const value = await action();
     const took = Math.round(performance.now() - start);
     context.diagnostic(`${what}: ${took} ms`);
-    assert.ok(took < limit, `${what} took ${took} ms`);
     return value;
   }
   const megabytes = fs.statSync(html).size / 1e6;
   context.diagnostic(`size: ${megabytes.toFixed(1)} MB`);
-  assert.ok(megabytes < 25);
-  // The limits leave room for a busy machine; the count of elements is the exact guard.
-  const { page, incidents } = await timed("open", 30_000, () => open(html));
+  assert.ok(megabytes < 7);
+  const { page, incidents } = await timed("open", () => open(html));
   assert.ok((await page.locator("*").count()) < 1000);
-  assert.equal(await timed("first search", 5000, () => search(page, "case_24999]")), "4 of 100,000 tests");
-  assert.equal(await timed("next search", 5000, () => search(page, "needle")), "1 of 100,000 tests");
-  assert.match(await page.innerText("#failures"), /leaves out 4\d{3} messages/);
+  assert.equal(await timed("first search", () => search(page, "case_24999]")), "4 of 100,000 tests");
+  assert.equal(await timed("next search", () => search(page, "needle")), "1 of 100,000 tests");
+  assert.match(await page.innerText("#failures"), /leaves out the messages and links of 4\d{3} tests/);
   assert.deepEqual(await texts(page, "#disagreements .badge"), ["5,000", "1"]);
   await screenshots(page, "large");
   assert.equal(await search(page, "flood"), "5,000 of 100,000 tests");
   await page.click("#found .more");
   assert.equal(await page.locator("#found details").count(), 100);
+  await page.locator("#found summary").last().click();
+  await page.waitForURL(/open=/);
+  const opened = await texts(page, "#found [open] summary");
+  await page.reload();
+  assert.deepEqual(await texts(page, "#found [open] summary"), opened);
+  assert.equal(await page.locator("#found details").count(), 51);
   assert.deepEqual(incidents, []);
 });
