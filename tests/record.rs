@@ -251,7 +251,7 @@ fn evidence_of_version_1_runs_on_a_client_that_a_person_starts() {
 
     sandbox.write("evidence/failure.json", MANIFEST_1);
     let attach = |line| {
-        let mut wirex = Running::start(&mut sandbox.line(line));
+        let mut wirex = Running::start(sandbox.line(line).args(["--client-name", "client"]));
         wirex.wait_until(|wirex| wirex.stdout().contains("Waiting for the client"));
         let geth =
             wirex.stdout().lines().find(|line| line.starts_with("  geth ")).map(String::from);
