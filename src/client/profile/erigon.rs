@@ -21,7 +21,7 @@ pub static PROFILE: Profile = Profile {
         unknown_flag_error: "flag provided but not defined",
         // It listens for devp2p on every address, and takes no bootnodes to mean mainnet's.
         needs_isolation: true,
-        room_bytes: 64 << 20,
+        room_bytes: 8 << 20,
     }),
     ..UNKNOWN
 };

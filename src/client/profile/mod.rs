@@ -51,7 +51,7 @@ pub struct LocalStart {
     pub unknown_flag_error: &'static str,
     /// Whether only a network namespace can keep it on loopback.
     pub needs_isolation: bool,
-    /// About how much it writes to its folder as it starts.
+    /// How much room it needs on disk to start and run a few tests.
     pub room_bytes: u64,
 }
 

@@ -15,7 +15,7 @@ pub static PROFILE: Profile = Profile {
         is_foreign_setting: |_| false,
         unknown_flag_error: "error: unexpected argument",
         needs_isolation: false,
-        room_bytes: 16 << 20,
+        room_bytes: 8 << 20,
     }),
     ..UNKNOWN
 };
