@@ -2,4 +2,4 @@
 
 pub mod client;
 mod connection;
-pub(crate) mod types;
+pub mod types;
