@@ -7,7 +7,7 @@ export PATH := $(TOOLS)/bin:$(PATH)
 # $(call need,COMMAND,WHAT TO INSTALL)
 need = @command -v $(1) >/dev/null || { echo "make: '$(1)' is missing. Install $(2)." >&2; exit 1; }
 
-.PHONY: demo test lint geth fixtures corpus bench ethrex fuzz mutants rust
+.PHONY: demo test lint geth fixtures corpus bench clients ethrex fuzz mutants rust
 
 ## Runs the bundled fixtures on geth.
 demo: geth rust
@@ -93,6 +93,12 @@ bench: geth
 	cargo build --locked --example mutant-client
 	cargo bench --locked --profile dev --bench table -- \
 		"$(TARGET)/release/wirex" "$(TARGET)/debug/examples/mutant-client" "$(CORPUS)" $(ARGS)
+
+## Runs the bundled fixtures on given binaries, against tests/known_failures: make clients RETH=… BESU=… ERIGON=… [ARGS=…]
+clients: rust
+	@test -n "$(RETH)$(BESU)$(ERIGON)" || { echo "make: set RETH, BESU or ERIGON to that client's binary." >&2; exit 1; }
+	cargo build --locked
+	scripts/clients.sh "$(TARGET)/debug/wirex" "reth=$(RETH)" "besu=$(BESU)" "erigon=$(ERIGON)" -- $(ARGS)
 
 ## Runs the bundled fixtures on ethrex: make ethrex [INPUT=…] [ARGS=…]
 ethrex: rust

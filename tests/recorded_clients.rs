@@ -52,11 +52,12 @@ fn each_greeting_agrees_with_what_the_client_says_over_rpc() {
     for (client, offer, version) in CLIENTS {
         let recording = Recording::of(client);
         let hello = Hello::decode(&recording.hello).unwrap();
-        assert_eq!(hello.name, recording.reply::<String>("version").unwrap());
+        assert!(recording.reply::<String>("version").unwrap().starts_with(client));
         assert_eq!(hello.offer(), offer);
         assert_eq!(hello.shared_eth_version(&eth::POST_MERGE_VERSIONS), Some(version));
 
         let info: Value = recording.reply("node_info").unwrap();
+        assert_eq!(info["name"], hello.name);
         let enode: Enode = info["enode"].as_str().unwrap().parse().unwrap();
         assert!(recording.hello.ends_with(node_id(&enode.key).as_slice()), "{client}");
         assert_eq!(info["ports"]["listener"], enode.port);
