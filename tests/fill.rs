@@ -260,7 +260,9 @@ fn a_leaf_that_nothing_can_follow_gets_no_target() {
         "excess_blob_gas: 0xffffffffffff",
         "number: 7",
     ] {
-        yaml += &format!("- invalid: {{exception: BlockException.X, header: {{{change}}}}}\n");
+        yaml += &format!(
+            "- invalid: {{exception: BlockException.INVALID_GASLIMIT, header: {{{change}}}}}\n"
+        );
     }
     let desk = Desk::new("a.yaml", yaml);
     desk.fill();
@@ -283,24 +285,24 @@ fn pre_merge_tests_do_not_vanish_silently() {
 #[test]
 fn a_mistake_has_its_file_its_line_and_a_hint() {
     for (right, wrong, line, phrases) in [
-        ("expect:", "expected:", 8, ["unknown field `expected`", "`blocks`, `expect`"]),
+        ("expect:", "expected:", 8, ["unknown field `expected`", "`steps`, `expect`"]),
         ("value:", "valeu:", 7, ["unknown field `valeu`", "value"]),
         ("title: Transfer", "description: x", 1, ["missing field `title`", "docs/scenarios.md"]),
         ("expect:", "blocks:", 8, ["duplicate", "blocks"]),
         ("0x493e0}", "0x493e0}}", 7, ["bracket", "check the indentation"]),
-        ("[Cancun]", "Cancun", 2, ["sequence", "docs/scenarios.md"]),
+        ("[Cancun]", "{a: b}", 2, ["a list of names", "docs/scenarios.md"]),
         ("[Cancun]", "[]", 2, ["no fork", "[Prague]"]),
         ("Cancun", "Cancn", 2, ["unknown fork `Cancn`", "Cancun, Prague"]),
         ("Cancun", "Cancun, cancun", 1, ["already", "list the fork once"]),
         ("accounts:", "accounts:\n  dave:", 4, ["expected mapping", "`{}` for none"]),
-        ("accounts:", "accounts:\n  BOX: {}", 4, ["duplicate key", "invalid entry"]),
+        ("accounts:", "accounts:\n  BOX: {}", 4, ["written twice", "letter case"]),
         (
             "to: box",
             "to: box, access_list: {bob: [], Bob: []}",
             7,
-            ["duplicate key", "invalid entry"],
+            ["written twice", "letter case"],
         ),
-        ("code: 0x60ab600055", "storage: {1: 1, 1 wei: 2}", 4, ["duplicate key", "invalid entry"]),
+        ("code: 0x60ab600055", "storage: {1: 1, 1 wei: 2}", 4, ["written twice", "letter case"]),
         ("blocks:", "genesis: {gas_limit: 1}\nblocks:", 5, ["gas limit", "use 5000 to"]),
         ("blocks:", "genesis: {excess_blob_gas: 1 ether}\nblocks:", 5, ["price", "at most"]),
         ("title: ", "title:\u{a0}", 1, ["no-break space", "YAML"]),
@@ -328,7 +330,8 @@ fn a_mistake_has_its_file_its_line_and_a_hint() {
 
 #[test]
 fn a_block_that_cannot_be_built_has_its_line_and_a_hint() {
-    let invalid = |change: &str| format!("invalid: {{exception: BlockException.X, {change}}}");
+    let invalid =
+        |change: &str| format!("invalid: {{exception: BlockException.INVALID_GASLIMIT, {change}}}");
     for (fork, block, phrase) in [
         ("Paris", "parent: trunk".into(), "unknown parent `trunk`; use `genesis`"),
         ("Paris", "name: first".into(), "an earlier block has this name; choose"),
@@ -339,7 +342,7 @@ fn a_block_that_cannot_be_built_has_its_line_and_a_hint() {
         ("Paris", "{parent: genesis, extra_data: 0x01}".into(), "the same as an earlier one"),
         ("Paris", "withdrawals: [{to: bob, gwei: 1}]".into(), "no withdrawals; use Shanghai"),
         ("Paris", "uncles: [{coinbase: bob}]".into(), "use London"),
-        ("Paris", "invalid: {exception: WRONG}".into(), "like BlockException."),
+        ("Paris", "invalid: {exception: WRONG}".into(), "the nearest is BlockException."),
         ("Paris", invalid(""), "still the valid one; state a change"),
         ("Paris", invalid("header: {root: 1}"), "state_root"),
         ("Paris", invalid("header: {gas_used: minus 1}"), "leaves its range; write"),
@@ -373,9 +376,9 @@ fn what_is_too_large_is_refused_before_the_tool_runs() {
     let transactions = format!("&t {{to: bob, access_list: {{bob: [{}]}}}}", many("1", 999));
     let long_data = format!("&t {{to: bob, data: {}}}", "ab".repeat(400_000));
     for (blocks, phrase) in [
-        ("{repeat: 0}".into(), "use 1 to 1000"),
-        ("{repeat: 18446744073709551615}".into(), "use 1 to 1000"),
-        ("{repeat: 1000}, {}".into(), "1000 blocks"),
+        ("{repeat: 0}".into(), "use 1 to 20000"),
+        ("{repeat: 18446744073709551615}".into(), "use 1 to 20000"),
+        ("{repeat: 20000}, {}".into(), "20000 blocks"),
         (format!("{{repeat: 1000, transactions: [{}]}}", many("{to: bob}", 21)), "20000 trans"),
         (format!("&b {{}}, {}", many("*b", 1001)), "1000 aliases"),
         (format!("{{transactions: [{transactions}, {}]}}", many("*t", 999)), "100000 values"),

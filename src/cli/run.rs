@@ -8,7 +8,7 @@ use super::{
     args::{self, RunArgs},
     execute::{self, Finished},
     gate,
-    input::resolve,
+    input::resolve_or_fill,
     job::Job,
     select::Filters,
     source::Source,
@@ -58,7 +58,7 @@ async fn run_on(
     let clients = source.clients().await?;
     let filters = Filters::read(&args.select, &clients, &options)?;
     let options = filters.options();
-    let fixtures = resolve(&args.input, interrupt).await?;
+    let (fixtures, _filled) = resolve_or_fill(&args.input, interrupt).await?;
 
     let (shard, collect_only, given) = (filters.shard, filters.collect_only, filters.given.clone());
     let (root, formats) = (fixtures.root.clone(), args.input.format.clone());

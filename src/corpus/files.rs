@@ -13,7 +13,7 @@ pub(super) fn is_json(path: &Path) -> bool {
     has_extension(path, "json")
 }
 
-pub(super) fn is_yaml(path: &Path) -> bool {
+pub fn is_yaml(path: &Path) -> bool {
     has_extension(path, "yaml") || has_extension(path, "yml")
 }
 

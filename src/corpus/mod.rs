@@ -3,7 +3,7 @@
 pub mod chain;
 mod digest;
 pub mod entry;
-mod files;
+pub(crate) mod files;
 pub mod fixture;
 mod index;
 pub mod input;

@@ -1,21 +1,25 @@
 //! Builds the blocks of a scenario, one after the other.
 
 use alloy_primitives::{Bytes, U256, keccak256};
+use indicatif::ProgressBar;
 use serde_saphyr::Spanned;
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     accounts::{Accounts, MINER},
     bal,
-    draft::{BLOCK_TIME, Body, Built, Draft},
+    draft::{BLOCK_TIME, Body, Built, Draft, Executed},
+    executor::Executor,
     expect,
     genesis::{MAX_GAS_LIMIT, MIN_GAS_LIMIT, genesis},
     invalid::spoil,
     mistake::{Mistake, require},
     scalar::Name,
     scenario::{BlockSpec, Scenario, UncleSpec},
-    sender::Sender,
+    sender::{self, Sender},
+    steps::{self, NO_BLOCK},
     t8n::{Rejection, Tool},
+    target,
     tree::{Leaf, Node, Tip, Tree},
 };
 use crate::corpus::fixture::engine::Withdrawal;
@@ -31,48 +35,61 @@ const DAO_EXTRA_DATA: &[u8] = b"dao-hard-fork";
 const MAX_UNCLES: usize = 2;
 const MAX_UNCLE_DEPTH: u64 = 6;
 
-struct Builder<'a> {
+struct Builder<'a, 'e> {
     scenario: &'a Scenario,
-    tool: &'a Tool,
+    executor: &'e mut Executor<'a>,
+    bar: &'e ProgressBar,
     accounts: Accounts,
     tree: Tree<'a>,
     named: BTreeMap<Name, Tip>,
     chain_bytes: usize,
 }
 
-/// Executes every block and checks the expected results.
+/// Executes every block and checks the expected results. The executor can go on from the tree.
 pub fn build<'a>(
     scenario: &'a Scenario,
     network: Network,
     tool: &'a Tool,
-) -> Result<Tree<'a>, Mistake> {
+    bar: &ProgressBar,
+) -> Result<(Tree<'a>, Executor<'a>), Mistake> {
     let (accounts, alloc) = Accounts::declare(scenario, network)?;
-    let tree = Tree::new(genesis(&scenario.genesis, network, alloc)?);
+    let tree = Tree::new(Arc::new(genesis(&scenario.genesis, network, alloc)?));
+    let mut executor = Executor::new(tool, &tree.genesis, scenario.block_count());
     let named = [(Name("genesis".into()), tree.last_valid.clone())].into();
-    let mut builder = Builder { scenario, tool, accounts, tree, named, chain_bytes: 0 };
+    let mut builder =
+        Builder { scenario, executor: &mut executor, bar, accounts, tree, named, chain_bytes: 0 };
     scenario.blocks.value.iter().try_for_each(|spec| builder.add_entry(spec))?;
-    expect::check(&scenario.expect, &builder.accounts, &builder.tree.last_valid.state)?;
-    Ok(builder.tree)
+    let Builder { accounts, mut tree, named, .. } = builder;
+    let state =
+        executor.state(&tree.last_valid).map_err(|why| Mistake::at(&scenario.blocks, why))?;
+    expect::check(&scenario.expect, &accounts, &state)?;
+    tree.steps = steps::resolve(&scenario.steps, &named, &tree)?;
+    Ok((tree, executor))
 }
 
-impl<'a> Builder<'a> {
+impl<'a> Builder<'a, '_> {
     fn add_entry(&mut self, place: &'a Spanned<BlockSpec>) -> Result<(), Mistake> {
         let spec = &place.value;
         let mut tip = match &spec.parent {
             None => self.tree.last_valid.clone(),
             Some(name) => self.named.get(&name.value).cloned().ok_or_else(|| {
-                let hint = "use `genesis`, or the `name` of an earlier valid block";
+                let hint = "use `genesis`, or the `name` of an earlier block";
                 Mistake::at(name, format!("unknown parent `{:.80}`; {hint}", name.value.0))
             })?,
         };
+        require!(
+            tip.is_valid || target::can_follow(&self.tree, &tip),
+            place,
+            "no well-formed header can follow the invalid parent; make its change smaller"
+        );
         for round in 0..spec.count() {
             tip = self.add_block(place, &tip, round == 0)?;
         }
         if let Some(name) = &spec.name {
             require!(
-                spec.invalid.is_none(),
+                self.scenario.steps.is_empty() || name.value.0 != NO_BLOCK,
                 name,
-                "nothing builds on an invalid block; remove `name`"
+                "in `steps`, `none` means no block; choose another name"
             );
             let earlier = self.named.insert(name.value.clone(), tip);
             require!(earlier.is_none(), name, "an earlier block has this name; choose another");
@@ -88,17 +105,31 @@ impl<'a> Builder<'a> {
     ) -> Result<Tip, Mistake> {
         let spec = &place.value;
         let draft = self.draft(place, parent, is_first_round)?;
-        let (mut block, state) =
-            draft.execute(&parent.state, self.tool).map_err(|why| blame(place, &why))?;
+        let Executed { mut block, mut state, receipts } =
+            self.executor.execute(draft, parent, &self.tree).map_err(|why| blame(place, &why))?;
+        self.bar.inc(1);
         self.check_size(place, &block)?;
+        for (transaction, receipt) in
+            spec.transactions.iter().zip(receipts.iter().map(Some).chain(std::iter::repeat(None)))
+        {
+            let warning = expect::receipt(transaction, receipt, &self.accounts)?;
+            self.tree
+                .warnings
+                .extend(warning.map(|text| (transaction.referenced.line(), text.into())));
+        }
         if let Some(invalid) = &spec.invalid {
+            // What builds on it goes on as a client would that wrongly accepted it.
+            if state.is_none() {
+                let read = self.executor.read_state(block.hash(), block.header.state_root);
+                state = Some(read.map_err(|why| Mistake::at(place, why))?);
+            }
             spoil(&mut block, invalid, &self.accounts)?;
         }
-        let is_valid = spec.invalid.is_none();
         let tip = Tip {
             hash: block.hash(),
             header: block.header.clone(),
-            state: if is_valid { Arc::new(state) } else { parent.state.clone() },
+            is_valid: parent.is_valid && spec.invalid.is_none(),
+            state,
             withdrawals: parent.withdrawals + spec.withdrawals.len() as u64,
         };
         require!(
@@ -106,8 +137,12 @@ impl<'a> Builder<'a> {
             place,
             "this block is the same as an earlier one; change its `extra_data`"
         );
-        let node = Node { block, invalid: spec.invalid.as_ref().map(|invalid| &invalid.value) };
-        let leaf = Leaf { tip: tip.clone(), is_valid, line: place.referenced.line() };
+        let node = Node {
+            block,
+            invalid: spec.invalid.as_ref().map(|invalid| &invalid.value),
+            has_valid_parent: parent.is_valid,
+        };
+        let leaf = Leaf { tip: tip.clone(), line: place.referenced.line() };
         self.tree.add(node, leaf, spec.sync_target.or(self.scenario.sync_targets).unwrap_or(true));
         Ok(tip)
     }
@@ -139,7 +174,7 @@ impl<'a> Builder<'a> {
         is_first_round: bool,
     ) -> Result<Draft<'p>, Mistake> {
         let spec = &place.value;
-        let number = parent.header.number.saturated() + 1;
+        let number = parent.header.number.saturated().saturating_add(1);
         let timestamp = timestamp(place, &parent.header, is_first_round)?;
         let fork = self.tree.genesis.network.fork_at(number, timestamp);
         let coinbase = spec.coinbase.as_ref().map(|name| self.accounts.address(name));
@@ -148,7 +183,7 @@ impl<'a> Builder<'a> {
             chain_id: self.tree.genesis.network.chain_id,
             blobs: self.tree.genesis.config.blobs(fork),
             parent: &parent.header,
-            ancestors: self.tree.visible_hashes(parent),
+
             number,
             timestamp,
             gas_limit: gas_limit(spec, &parent.header, fork)?,
@@ -156,7 +191,7 @@ impl<'a> Builder<'a> {
             extra_data: self.extra_data(spec, fork, number)?,
             prev_randao: spec.prev_randao.0.into(),
             beacon_root: spec.beacon_root.0.into(),
-            body: self.body(spec, parent, fork)?,
+            body: self.body(place, parent, fork)?,
         })
     }
 
@@ -183,9 +218,17 @@ impl<'a> Builder<'a> {
         Ok(given.value.0.clone())
     }
 
-    fn body(&mut self, spec: &BlockSpec, parent: &Tip, fork: Fork) -> Result<Body, Mistake> {
+    fn body(
+        &mut self,
+        place: &Spanned<BlockSpec>,
+        parent: &Tip,
+        fork: Fork,
+    ) -> Result<Body, Mistake> {
         let chain_id = self.tree.genesis.network.chain_id;
-        let mut sender = Sender::new(&mut self.accounts, &parent.state, fork, chain_id);
+        let spec = &place.value;
+        let nonces = self.executor.nonces(parent, sender::signers(spec, &self.accounts));
+        let nonces = nonces.map_err(|why| Mistake::at(place, why))?;
+        let mut sender = Sender::new(&mut self.accounts, &nonces, fork, chain_id);
         let transactions = spec.transactions.iter().map(|spec| sender.sign(spec));
         let transactions = transactions.collect::<Result<_, _>>()?;
         let has_withdrawals = fork.has(Feature::Withdrawals);
@@ -226,7 +269,7 @@ impl<'a> Builder<'a> {
         Ok(Header {
             coinbase: self.accounts.address(&place.value.coinbase)?,
             extra_data: format!("uncle {position} at depth {depth}").into_bytes().into(),
-            ..twin.clone()
+            ..twin.header.clone()
         })
     }
 }

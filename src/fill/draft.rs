@@ -4,11 +4,11 @@ use alloy_primitives::{Address, B256, Bytes, U256, keccak256};
 use alloy_trie::root::{ordered_trie_root, ordered_trie_root_encoded};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     scalar::GWEI,
-    t8n::{Input, Tool},
+    t8n::{Input, Receipt, Tool},
     transaction::Signed,
 };
 use crate::corpus::fixture::{engine::Withdrawal, genesis::Alloc};
@@ -63,8 +63,6 @@ pub struct Draft<'a> {
     /// The blob parameters in force.
     pub blobs: Option<Blobs>,
     pub parent: &'a Header,
-    /// What `BLOCKHASH` can see, by number.
-    pub ancestors: BTreeMap<u64, B256>,
     pub number: u64,
     pub timestamp: u64,
     pub gas_limit: u64,
@@ -83,6 +81,14 @@ pub struct Built {
     pub body: Body,
     pub requests: Option<Vec<Bytes>>,
     pub bal: Option<Bytes>,
+}
+
+/// A block, and what its execution gave.
+pub struct Executed {
+    pub block: Built,
+    /// `None` if geth holds it.
+    pub state: Option<Arc<Alloc>>,
+    pub receipts: Vec<Receipt>,
 }
 
 impl Built {
@@ -107,10 +113,16 @@ struct Excess {
 }
 
 impl Draft<'_> {
-    /// Runs the block on `state`, and returns it with the state after it.
-    pub fn execute(self, state: &Alloc, tool: &Tool) -> Result<(Built, Alloc)> {
+    /// Has the tool run the block on `state`. `ancestors` is what `BLOCKHASH` can see, by number.
+    pub fn execute(
+        self,
+        state: &Alloc,
+        ancestors: &BTreeMap<u64, B256>,
+        tool: &Tool,
+    ) -> Result<Executed> {
         let txs = self.body.transactions.iter().map(|transaction| &transaction.json).collect();
         let mut env = self.environment();
+        env["blockHashes"] = json!(ancestors);
         let own_excess = self.own_excess_blob_gas()?;
         if let Some(excess) = &own_excess {
             env["currentExcessBlobGas"] = json!(excess.for_tool);
@@ -153,7 +165,11 @@ impl Draft<'_> {
             block_access_list_hash: bal.as_ref().map(keccak256),
             slot_number: has(Feature::SlotNumber).then(|| self.slot()),
         };
-        Ok((Built { fork: self.fork, header, body: self.body, requests, bal }, output.alloc))
+        Ok(Executed {
+            block: Built { fork: self.fork, header, body: self.body, requests, bal },
+            state: Some(Arc::new(output.alloc)),
+            receipts: result.receipts.unwrap_or_default(),
+        })
     }
 
     /// `None` if the tool has the right blob parameters, and so works the excess out itself.
@@ -180,7 +196,7 @@ impl Draft<'_> {
         )
     }
 
-    fn slot(&self) -> Quantity {
+    pub fn slot(&self) -> Quantity {
         let next = self.parent.slot_number.map(|slot| slot.0.saturating_add(U256::ONE));
         Quantity(next.unwrap_or_default())
     }
@@ -201,7 +217,6 @@ impl Draft<'_> {
             "parentGasUsed": parent.gas_used,
             "parentGasLimit": parent.gas_limit,
             "parentUncleHash": parent.uncle_hash,
-            "blockHashes": self.ancestors,
             "ommers": ommers.collect::<Vec<_>>(),
         });
         let base_fee = match parent.base_fee_per_gas {

@@ -1,6 +1,7 @@
 //! One scenario on one network: the unit that is filled in parallel.
 
 use anyhow::Result;
+use indicatif::ProgressBar;
 use serde_json::json;
 use std::collections::HashMap;
 
@@ -25,11 +26,11 @@ pub fn plan<'a>(sources: &'a [Source], wanted: &[Format]) -> Result<Vec<Job<'a>>
     let mut taken = HashMap::new();
     for source in sources {
         for scenario in &source.scenarios {
-            for network in scenario.forks.value.iter().map(|fork| fork.0) {
+            for network in scenario.forks.value.0.iter().map(|fork| fork.0) {
                 let formats = Format::ALL.into_iter().filter(|format| {
                     wanted.contains(format)
                         && render::holds(*format, network)
-                        && scenario.formats.as_ref().is_none_or(|only| only.contains(format))
+                        && scenario.formats.as_ref().is_none_or(|only| only.0.contains(format))
                 });
                 let job = Job { source, scenario, network, formats: formats.collect() };
                 let place = (source.path.display(), scenario.title.referenced.line());
@@ -54,25 +55,28 @@ impl Job<'_> {
         format!("tests/{stem}.yaml::{name}[fork_{}-{format}]", self.network)
     }
 
-    /// Each block is a run of the tool, after that of its parent.
     pub fn block_count(&self) -> u64 {
-        self.scenario.blocks.value.iter().map(|block| block.value.count()).sum()
+        self.scenario.block_count()
     }
 
     /// Executes the blocks once, and gives a test in each format.
-    pub fn fill(&self, tool: &Tool) -> Result<Vec<Test>> {
+    pub fn fill(&self, tool: &Tool, bar: &ProgressBar) -> Result<Vec<Test>> {
         let locate = |mistake: Mistake| {
             let message = format!("on {}, {}", self.network, mistake.message);
             Mistake { message, ..mistake }.in_file(&self.source.path)
         };
-        let tree = build(self.scenario, self.network, tool).map_err(locate)?;
+        let (tree, mut executor) = build(self.scenario, self.network, tool, bar).map_err(locate)?;
+        let post_state = executor.state(&tree.last_valid)?;
+        let file = self.source.path.display();
+        let warnings: Vec<_> =
+            tree.warnings.iter().map(|(line, text)| format!("{file}:{line}: {text}")).collect();
         let tests = self.formats.iter().map(|&format| {
             let id = self.id(format);
             let targets = match format {
-                Format::EngineX => targets(&tree, &id, tool).map_err(locate)?,
+                Format::EngineX => targets(&tree, &id, &mut executor).map_err(locate)?,
                 _ => Vec::new(),
             };
-            let mut fixture = render::fixture(format, &tree, &targets)?;
+            let mut fixture = render::fixture(format, &tree, &post_state, &targets)?;
             let hash = render::fixture_hash(&mut fixture);
             let description = self.scenario.description.as_ref();
             fixture["_info"] = json!({
@@ -82,11 +86,23 @@ impl Job<'_> {
                 "filling-transition-tool": tool.version,
                 "description": description.unwrap_or(&self.scenario.title.value).trim(),
             });
+            if !tree.steps.is_empty() {
+                fixture["_info"]["sync-steps"] = json!(tree.steps);
+            }
             let group = format
                 .is_grouped()
                 .then(|| (render::group_hash(&tree.genesis), render::group(&tree.genesis)));
             let stem = self.source.stem.clone();
-            Ok(Test { id, format, network: self.network, stem, hash, fixture, group })
+            Ok(Test {
+                id,
+                format,
+                network: self.network,
+                stem,
+                hash,
+                fixture,
+                group,
+                warnings: warnings.clone(),
+            })
         });
         tests.collect()
     }

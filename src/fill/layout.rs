@@ -24,6 +24,7 @@ pub struct Test {
     pub fixture: Value,
     /// The hash and the file of its group.
     pub group: Option<(B64, Value)>,
+    pub warnings: Vec<String>,
 }
 
 /// JSON by its path below the root.
@@ -40,7 +41,7 @@ pub fn files(mut tests: Vec<Test>) -> Files {
     let mut files = Files::new();
     let mut groups = BTreeMap::new();
     let mut cases = Vec::new();
-    for Test { id, format, network, stem, hash, fixture, group } in tests {
+    for Test { id, format, network, stem, hash, fixture, group, .. } in tests {
         let fork = network.to_string();
         let path = format!("{}/for_{}/{stem}.json", format.folder(), fork.to_lowercase());
         cases.push(json!({

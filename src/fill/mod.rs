@@ -1,14 +1,17 @@
 //! `wirex fill`: YAML scenarios to fixtures. `docs/scenarios.md` describes the scenarios.
 //!
-//! `source` and `parse` read them, `builder` has the transition tool execute their blocks,
+//! `source` and `parse` read them, `builder` has the `executor` run their blocks,
 //! `render` and `layout` make JSON files of those, and `output` puts the files in place.
 
 mod accounts;
 mod bal;
 mod builder;
 mod draft;
+mod exception;
+mod executor;
 mod expect;
 mod genesis;
+mod geth;
 mod header_change;
 mod invalid;
 mod job;
@@ -23,13 +26,16 @@ mod scenario;
 mod sender;
 mod signer;
 mod source;
+mod steps;
 mod system_contracts;
 mod t8n;
 mod target;
 mod transaction;
 mod tree;
+mod yaml;
 
 use anyhow::{Result, ensure};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use rayon::prelude::*;
 use std::{
     cmp::Reverse,
@@ -66,6 +72,8 @@ pub struct Filled {
     pub tests: BTreeMap<Format, usize>,
     pub groups: usize,
     pub left_out: LeftOut,
+    /// About things that may be mistakes, each with its file and line.
+    pub warnings: BTreeSet<String>,
 }
 
 /// Scenarios, counted once for each fork, that none of the chosen formats suits.
@@ -89,20 +97,33 @@ pub fn fill(args: &FillArgs) -> Result<Filled> {
     let tests = fill_all(&jobs, &Tool::find(&args.t8n)?)?;
     let groups: BTreeSet<_> =
         tests.iter().filter_map(|test| Some(test.group.as_ref()?.0)).collect();
+    let warnings = tests.iter().flat_map(|test| test.warnings.clone()).collect();
     let mut counts = BTreeMap::new();
     tests.iter().for_each(|test| *counts.entry(test.format).or_default() += 1);
     output::replace(&args.output, &layout::files(tests))?;
-    Ok(Filled { output: args.output.clone(), tests: counts, groups: groups.len(), left_out })
+    Ok(Filled {
+        output: args.output.clone(),
+        tests: counts,
+        groups: groups.len(),
+        left_out,
+        warnings,
+    })
 }
 
 /// Gives the error of the first job that fails, whatever the timing, and starts no later one.
 fn fill_all(jobs: &[Job], tool: &Tool) -> Result<Vec<Test>> {
+    // It draws only on a terminal.
+    let bar = ProgressBar::new(jobs.iter().map(Job::block_count).sum())
+        .with_finish(ProgressFinish::AndClear);
+    bar.set_style(ProgressStyle::with_template(
+        "{wide_bar:.cyan/blue} {pos}/{len} blocks, {eta} left",
+    )?);
     let first_failure = AtomicUsize::new(usize::MAX);
     let fill_one = |(index, job): (usize, &Job)| {
         if index > first_failure.load(Ordering::Relaxed) {
             return Ok(Vec::new());
         }
-        job.fill(tool).inspect_err(|_| {
+        job.fill(tool, &bar).inspect_err(|_| {
             first_failure.fetch_min(index, Ordering::Relaxed);
         })
     };
@@ -115,6 +136,7 @@ fn fill_all(jobs: &[Job], tool: &Tool) -> Result<Vec<Test>> {
 
 impl fmt::Display for Filled {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.warnings.iter().try_for_each(|warning| writeln!(f, "Warning: {warning}"))?;
         let tests: Vec<_> =
             self.tests.iter().map(|(format, count)| format!("{count} {format}")).collect();
         let (output, groups) = (self.output.display(), counted(self.groups, "group"));

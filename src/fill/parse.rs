@@ -8,6 +8,7 @@ use super::{
     mistake::{Mistake, require},
     scenario::Scenario,
 };
+use crate::corpus::chain::MAX_STEPS;
 
 pub const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_DOCUMENTS: usize = 1000;
@@ -16,8 +17,7 @@ const MAX_ALIASES: usize = 1000;
 const MAX_NODES: usize = 100_000;
 const MAX_TEXT_BYTES: usize = 16 << 20;
 const MAX_TITLE_BYTES: usize = 200;
-/// Each block is a run of the tool on the whole state, so time grows with the square of this.
-const MAX_BLOCKS: u64 = 1000;
+const MAX_BLOCKS: u64 = 20_000;
 const MAX_TRANSACTIONS: u64 = 20_000;
 
 /// Reads every scenario of a file.
@@ -86,8 +86,11 @@ fn check(scenario: &Scenario) -> Result<(), Mistake> {
         title,
         "the title names the test; give it some letters, and at most {MAX_TITLE_BYTES} bytes"
     );
-    require!(!forks.value.is_empty(), forks, "there is no fork; write one, like [Prague]");
+    require!(!forks.value.0.is_empty(), forks, "there is no fork; write one, like [Prague]");
     require!(!blocks.value.is_empty(), blocks, "there is no block; an empty one is `- {{}}`");
+    if let Some(excess) = scenario.steps.get(MAX_STEPS) {
+        return Err(Mistake::at(excess, format!("there are too many steps; keep to {MAX_STEPS}")));
+    }
     let (mut block_count, mut transaction_count) = (0u64, 0);
     for block in &blocks.value {
         let count = block.value.count();
@@ -100,7 +103,7 @@ fn check(scenario: &Scenario) -> Result<(), Mistake> {
             require!(
                 count == 1 || block.value.invalid.is_none(),
                 repeat,
-                "an invalid block cannot repeat, as nothing builds on it; remove `repeat`"
+                "an invalid block cannot repeat; give it a `name`, and make that the `parent` of blocks that do"
             );
         }
         block_count += count;

@@ -7,7 +7,6 @@ use sha2::{Digest, Sha256};
 
 use super::{
     draft::{Built, seal},
-    scenario::Invalid,
     tree::{Node, Tree},
 };
 use crate::corpus::fixture::{
@@ -52,8 +51,8 @@ pub fn group(genesis: &Genesis) -> Value {
 }
 
 /// A fixture without its `_info`.
-pub fn fixture(format: Format, tree: &Tree, targets: &[Built]) -> Result<Value> {
-    let (genesis, post) = (&tree.genesis, &*tree.last_valid.state);
+pub fn fixture(format: Format, tree: &Tree, post: &Alloc, targets: &[Built]) -> Result<Value> {
+    let genesis = &*tree.genesis;
     let mut fixture = json!({
         "network": genesis.network.to_string(),
         "config": config(genesis),
@@ -68,10 +67,10 @@ pub fn fixture(format: Format, tree: &Tree, targets: &[Built]) -> Result<Value> 
         fixture["postStateDiff"] = state_diff(&genesis.alloc, post);
     }
     if format.has_payloads() {
-        let payloads = tree.nodes.iter().map(|node| payload_entry(&node.block, node.invalid));
+        let payloads = tree.nodes.iter().map(node_entry);
         fixture["engineNewPayloads"] = payloads.collect();
         if !targets.is_empty() {
-            fixture["syncPayloads"] = targets.iter().map(|it| payload_entry(it, None)).collect();
+            fixture["syncPayloads"] = targets.iter().map(payload_entry).collect();
         }
     } else {
         fixture["sealEngine"] = "NoProof".into();
@@ -110,7 +109,8 @@ fn state_diff(pre: &Alloc, post: &Alloc) -> Value {
     changed.map(|address| (format!("{address:#x}"), json!(post.get(address)))).collect()
 }
 
-fn payload_entry(block: &Built, invalid: Option<&Invalid>) -> Value {
+/// The parameters of `engine_newPayload`.
+pub fn payload_params(block: &Built) -> Value {
     let Built { fork, header, body, .. } = block;
     let mut params = vec![json!(payload(block))];
     if fork.has(Feature::BeaconRoot) {
@@ -118,16 +118,24 @@ fn payload_entry(block: &Built, invalid: Option<&Invalid>) -> Value {
         params.extend([json!(hashes.collect::<Vec<_>>()), json!(header.parent_beacon_block_root)]);
     }
     params.extend(block.requests.as_ref().map(|requests| json!(requests)));
-    let mut entry = json!({
-        "params": params,
-        "newPayloadVersion": fork.new_payload_version().to_string(),
-        "forkchoiceUpdatedVersion": fork.forkchoice_version().to_string(),
-    });
-    if let Some(invalid) = invalid {
-        entry["validationError"] = json!(invalid.exception.0);
-        if let Some(code) = invalid.error_code {
-            entry["errorCode"] = code.to_string().into();
-        }
+    params.into()
+}
+
+fn payload_entry(block: &Built) -> Value {
+    json!({
+        "params": payload_params(block),
+        "newPayloadVersion": block.fork.new_payload_version().to_string(),
+        "forkchoiceUpdatedVersion": block.fork.forkchoice_version().to_string(),
+    })
+}
+
+fn node_entry(node: &Node) -> Value {
+    let mut entry = payload_entry(&node.block);
+    if let Some(exceptions) = node.exceptions() {
+        entry["validationError"] = exceptions.into();
+    }
+    if let Some(code) = node.invalid.and_then(|invalid| invalid.error_code) {
+        entry["errorCode"] = code.to_string().into();
     }
     entry
 }
@@ -160,10 +168,11 @@ fn payload(block: &Built) -> ExecutionPayload {
     }
 }
 
-fn rlp_entry(Node { block, invalid }: &Node) -> Result<Value> {
+fn rlp_entry(node: &Node) -> Result<Value> {
+    let block = &node.block;
     let rlp = Bytes::from(block.wire()?.to_rlp());
-    if let Some(invalid) = invalid {
-        return Ok(json!({"rlp": rlp, "expectException": invalid.exception.0}));
+    if let Some(exceptions) = node.exceptions() {
+        return Ok(json!({"rlp": rlp, "expectException": exceptions}));
     }
     let body = &block.body;
     let transactions = body.transactions.iter().map(|signed| fixture_transaction(&signed.json));

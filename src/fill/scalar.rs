@@ -118,32 +118,6 @@ impl TryFrom<String> for ForkName {
     }
 }
 
-/// One or more exception names, joined by `|`. New names appear often, so only the form counts.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Exceptions(pub String);
-
-impl TryFrom<String> for Exceptions {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let normalized = text.split('|').map(|exception| {
-            let (class, name) = exception.trim().split_once('.')?;
-            let classes = ["BlockException", "TransactionException"];
-            let class = classes.into_iter().find(|known| known.eq_ignore_ascii_case(class))?;
-            let is_word = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-            (is_word && !name.is_empty()).then(|| format!("{class}.{}", name.to_uppercase()))
-        });
-        let names = normalized.collect::<Option<Vec<_>>>().ok_or_else(|| {
-            format!(
-                "`{text:.80}` is not an exception; write it like \
-                 BlockException.INVALID_STATE_ROOT or TransactionException.NONCE_MISMATCH_TOO_HIGH"
-            )
-        })?;
-        Ok(Exceptions(names.join("|")))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,14 +2,16 @@
 
 use serde::Deserialize;
 use serde_saphyr::Spanned;
-use serde_with::rust::maps_duplicate_key_is_error as unique_keys;
 use std::collections::BTreeMap;
 
 use super::{
     bal::BalChange,
+    exception::Exceptions,
+    expect::Status,
     header_change::{FieldChange, HeaderField},
-    scalar::{Exceptions, ForkName, Hex, Name, Number, Small},
+    scalar::{ForkName, Hex, Name, Number, Small},
     transaction::{SignatureFlaw, TransactionType},
+    yaml::{Words, unique_keys},
 };
 use crate::corpus::fixture::Format;
 
@@ -19,19 +21,25 @@ use crate::corpus::fixture::Format;
 pub struct Scenario {
     pub title: Spanned<String>,
     pub description: Option<String>,
-    pub forks: Spanned<Vec<ForkName>>,
-    pub formats: Option<Vec<Format>>,
+    pub forks: Spanned<Words<ForkName>>,
+    pub formats: Option<Words<Format>>,
     pub sync_targets: Option<bool>,
     #[serde(default)]
     pub genesis: GenesisSpec,
-    #[serde(default, with = "unique_keys")]
+    #[serde(default, deserialize_with = "unique_keys")]
     pub accounts: BTreeMap<Name, Spanned<AccountSpec>>,
     pub blocks: Spanned<Vec<Spanned<BlockSpec>>>,
-    #[serde(default, with = "unique_keys")]
+    #[serde(default)]
+    pub steps: Vec<Spanned<StepSpec>>,
+    #[serde(default, deserialize_with = "unique_keys")]
     pub expect: BTreeMap<Name, Spanned<Expectation>>,
 }
 
 impl Scenario {
+    pub fn block_count(&self) -> u64 {
+        self.blocks.value.iter().map(|block| block.value.count()).sum()
+    }
+
     /// The title as test IDs carry it.
     pub fn name(&self) -> String {
         let title = self.title.value.to_lowercase();
@@ -47,7 +55,7 @@ pub struct GenesisSpec {
     pub base_fee: Option<Small>,
     pub excess_blob_gas: Option<Spanned<Small>>,
     pub chain_id: Option<Spanned<Small>>,
-    #[serde(default, with = "unique_keys")]
+    #[serde(default, deserialize_with = "unique_keys")]
     pub blob_schedule: BTreeMap<Name, Spanned<BlobsSpec>>,
 }
 
@@ -66,7 +74,7 @@ pub struct AccountSpec {
     pub balance: Option<Number>,
     pub nonce: Small,
     pub code: Hex,
-    #[serde(with = "unique_keys")]
+    #[serde(deserialize_with = "unique_keys")]
     pub storage: BTreeMap<Number, Number>,
 }
 
@@ -76,7 +84,7 @@ pub struct Expectation {
     pub balance: Option<Spanned<Number>>,
     pub nonce: Option<Spanned<Number>>,
     pub code: Option<Spanned<Hex>>,
-    #[serde(with = "unique_keys")]
+    #[serde(deserialize_with = "unique_keys")]
     pub storage: BTreeMap<Number, Spanned<Number>>,
 }
 
@@ -126,11 +134,31 @@ pub struct TransactionSpec {
     pub blobs: Option<Small>,
     pub max_blob_fee: Option<Number>,
     pub authorizations: Option<Vec<AuthorizationSpec>>,
+    pub status: Option<Spanned<Status>>,
+    pub logs: Option<Spanned<Vec<Spanned<LogSpec>>>>,
+}
+
+/// A log that a transaction must write. What is left out may be anything.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LogSpec {
+    pub address: Option<Spanned<Name>>,
+    pub topics: Option<Vec<Number>>,
+    pub data: Option<Hex>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StepSpec {
+    pub head: Spanned<Name>,
+    pub finalized: Option<Spanned<Name>>,
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(transparent)]
-pub struct AccessListSpec(#[serde(with = "unique_keys")] pub BTreeMap<Name, Vec<Number>>);
+pub struct AccessListSpec(
+    #[serde(deserialize_with = "unique_keys")] pub BTreeMap<Name, Vec<Number>>,
+);
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -162,7 +190,7 @@ pub struct UncleSpec {
 pub struct Invalid {
     pub exception: Exceptions,
     pub error_code: Option<i32>,
-    #[serde(default, with = "unique_keys")]
+    #[serde(default, deserialize_with = "unique_keys")]
     pub header: BTreeMap<HeaderField, Spanned<FieldChange>>,
     pub transaction: Option<Spanned<TransactionChange>>,
     pub bal: Option<Spanned<BalChange>>,

@@ -2,13 +2,13 @@
 
 use alloy_primitives::{Address, B256, Bytes, TxKind, U256, hex, keccak256};
 use serde_saphyr::Spanned;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::{
     accounts::{Accounts, DEFAULT_SENDER},
     mistake::{Mistake, require},
     scalar::GWEI,
-    scenario::{AuthorizationSpec, TransactionSpec},
+    scenario::{AuthorizationSpec, BlockSpec, TransactionSpec},
     transaction::{Access, Authorization, Signed, Transaction, TransactionType},
 };
 use crate::corpus::fixture::genesis::Alloc;
@@ -18,6 +18,17 @@ use crate::eth::fork::{Feature, Fork};
 const DEFAULT_GAS: u64 = 2_000_000;
 const DEFAULT_MAX_FEE: u64 = 10 * GWEI;
 const MAX_BLOBS: u64 = 64;
+
+/// The accounts whose nonces a block's transactions use. [`Sender`] reports unknown names.
+pub fn signers(block: &BlockSpec, accounts: &Accounts) -> Vec<Address> {
+    let names = block.transactions.iter().flat_map(|place| {
+        let spec = &place.value;
+        let from = spec.from.as_ref().map_or(DEFAULT_SENDER, |name| &name.value.0);
+        let others = spec.authorizations.iter().flatten().map(|it| &*it.signer.value.0);
+        others.chain([from]).filter_map(move |name| accounts.signer(name, place).ok())
+    });
+    names.map(|signer| signer.address).collect::<BTreeSet<_>>().into_iter().collect()
+}
 
 /// Signs the transactions of one block, in order.
 pub struct Sender<'a> {

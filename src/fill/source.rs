@@ -13,6 +13,7 @@ use super::{
     parse::{MAX_FILE_BYTES, composed, parse},
     scenario::Scenario,
 };
+use crate::corpus::files::is_yaml;
 
 /// A file of scenarios.
 pub struct Source {
@@ -45,11 +46,6 @@ fn find(path: &Path) -> Result<Vec<PathBuf>> {
     let entries = walk.filter_entry(|entry| !is_hidden(entry)).collect::<Result<Vec<_>, _>>()?;
     let files = entries.into_iter().filter(|entry| entry.file_type().is_file());
     Ok(files.map(DirEntry::into_path).filter(|file| is_yaml(file)).collect())
-}
-
-fn is_yaml(file: &Path) -> bool {
-    let extension = file.extension().unwrap_or_default();
-    extension.eq_ignore_ascii_case("yaml") || extension.eq_ignore_ascii_case("yml")
 }
 
 fn read(path: PathBuf) -> Result<Source> {

@@ -1,12 +1,13 @@
 //! The transition tool, which executes blocks for us over the standard `t8n` interface.
 
-use alloy_primitives::{B256, Bloom, Bytes};
+use alloy_primitives::{B256, Bloom, Bytes, Log, U64};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::{
     path::{Path, PathBuf},
     process::Command,
+    sync::OnceLock,
     time::Duration,
 };
 
@@ -33,6 +34,7 @@ const STREAMS: [&str; 6] = [
 pub struct Tool {
     program: PathBuf,
     pub version: String,
+    geth: OnceLock<Option<PathBuf>>,
 }
 
 #[derive(Serialize)]
@@ -56,6 +58,7 @@ pub struct Execution {
     pub receipts_root: B256,
     pub logs_bloom: Bloom,
     pub gas_used: Quantity,
+    pub receipts: Option<Vec<Receipt>>,
     pub rejected: Option<Vec<Rejection>>,
     pub current_difficulty: Option<Quantity>,
     pub current_base_fee: Option<Quantity>,
@@ -63,6 +66,13 @@ pub struct Execution {
     pub blob_gas_used: Option<Quantity>,
     pub requests: Option<Vec<Bytes>>,
     pub block_access_list: Option<Bytes>,
+}
+
+/// What became of a transaction, from the tool or from geth.
+#[derive(Debug, Deserialize)]
+pub struct Receipt {
+    pub status: Option<U64>,
+    pub logs: Option<Vec<Log>>,
 }
 
 /// A transaction that no valid block can hold.
@@ -82,11 +92,19 @@ impl Tool {
                 program.display()
             )
         };
-        let said = process::run(Command::new(program).arg("--version"), &[], LIMITS)
-            .with_context(context)?;
-        let said = String::from_utf8_lossy(&said);
-        let version = said.lines().next().context("it printed no version").with_context(context)?;
-        Ok(Tool { program: program.into(), version: format!("{:.200}", version.trim()) })
+        let version = version_of(program).with_context(context)?;
+        Ok(Tool { program: program.into(), version, geth: OnceLock::new() })
+    }
+
+    /// The geth of the same release as the tool, beside it or on `PATH`. It makes the same blocks.
+    pub fn geth(&self) -> Option<&Path> {
+        let find = || {
+            let wanted = format!("geth{}", self.version.strip_prefix("evm")?);
+            let beside = which::which(&self.program).ok().map(|tool| tool.with_file_name("geth"));
+            let mut candidates = beside.into_iter().chain(which::which("geth").ok());
+            candidates.find(|geth| version_of(geth).is_ok_and(|version| version == wanted))
+        };
+        self.geth.get_or_init(find).as_deref()
     }
 
     /// Executes one block. A transaction that the tool leaves out is a [`Rejection`] error.
@@ -118,6 +136,12 @@ impl Tool {
         }
         Ok(output)
     }
+}
+
+fn version_of(program: &Path) -> Result<String> {
+    let said = process::run(Command::new(program).arg("--version"), &[], LIMITS)?;
+    let said = String::from_utf8_lossy(&said);
+    Ok(format!("{:.200}", said.lines().next().context("it printed no version")?.trim()))
 }
 
 /// Tools know two forks only by their EIPs, one only by its transition, and no blob scenario.

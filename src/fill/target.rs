@@ -8,35 +8,40 @@ use super::{
     accounts::MINER,
     bal,
     draft::{BLOCK_TIME, Body, Built, Draft},
+    executor::Executor,
     genesis::{MIN_GAS_LIMIT, max_excess_blob_gas},
     mistake::Mistake,
-    t8n::Tool,
     tree::{Tip, Tree},
 };
 use crate::eth::{fork::Feature, header::Quantity};
 
 /// A target for each leaf that can have one: invalid leaves first, in authoring order.
-pub fn targets(tree: &Tree, test_id: &str, tool: &Tool) -> Result<Vec<Built>, Mistake> {
+pub fn targets(tree: &Tree, test_id: &str, executor: &mut Executor) -> Result<Vec<Built>, Mistake> {
     if tree.nodes.iter().filter_map(|node| node.invalid).any(|it| it.error_code.is_some()) {
         return Ok(Vec::new());
     }
     let mut leaves: Vec<_> = tree.leaves.iter().collect();
-    leaves.sort_by_key(|leaf| leaf.is_valid);
+    leaves.sort_by_key(|leaf| leaf.tip.is_valid);
     let targets = leaves.into_iter().filter_map(|leaf| {
-        let target = build(draft(tree, &leaf.tip, test_id)?, &leaf.tip, tool).map_err(|why| {
-            let hint = "`sync_target: false` does without one";
-            let message = format!("cannot build the block's sync target: {why:#}; {hint}");
-            Mistake { line: leaf.line, message }
-        });
+        let target =
+            build(draft(tree, &leaf.tip, test_id)?, &leaf.tip, tree, executor).map_err(|why| {
+                let hint = "`sync_target: false` does without one";
+                let message = format!("cannot build the block's sync target: {why:#}; {hint}");
+                Mistake { line: leaf.line, message }
+            });
         target.transpose()
     });
     targets.collect()
 }
 
-fn build(draft: Draft, leaf: &Tip, tool: &Tool) -> Result<Option<Built>> {
-    let (target, _) = draft.execute(&leaf.state, tool)?;
+fn build(draft: Draft, leaf: &Tip, tree: &Tree, executor: &mut Executor) -> Result<Option<Built>> {
+    let target = executor.execute(draft, leaf, tree)?.block;
     let needed = target.bal.as_ref().map_or(Ok(0), |bal| bal::min_gas_limit(bal))?;
     Ok((target.header.gas_limit.saturated() >= needed).then_some(target))
+}
+
+pub fn can_follow(tree: &Tree, tip: &Tip) -> bool {
+    draft(tree, tip, "").is_some()
 }
 
 /// There is none if the leaf declares values from which no well-formed header follows.
@@ -57,7 +62,7 @@ fn draft<'a>(tree: &Tree, leaf: &'a Tip, test_id: &str) -> Option<Draft<'a>> {
         chain_id: tree.genesis.network.chain_id,
         blobs,
         parent: header,
-        ancestors: tree.visible_hashes(leaf),
+
         number,
         timestamp,
         gas_limit,

@@ -7,7 +7,13 @@ use std::{
 };
 
 use super::{draft::Built, scenario::Invalid};
-use crate::corpus::fixture::genesis::{Alloc, Genesis};
+use crate::corpus::{
+    chain::INVALID_ANCESTOR,
+    fixture::{
+        Step,
+        genesis::{Alloc, Genesis},
+    },
+};
 use crate::eth::header::Header;
 
 /// How far back `BLOCKHASH` sees.
@@ -18,8 +24,10 @@ const VISIBLE_ANCESTORS: usize = 256;
 pub struct Tip {
     pub hash: B256,
     pub header: Header,
-    /// The state after the block, or before it if it is invalid.
-    pub state: Arc<Alloc>,
+    /// Whether the block and all below it are valid.
+    pub is_valid: bool,
+    /// The state that executing the block gave, even if it was then made invalid. `None` if geth holds it.
+    pub state: Option<Arc<Alloc>>,
     /// The withdrawals of the chain so far, which is the index of the next.
     pub withdrawals: u64,
 }
@@ -27,7 +35,6 @@ pub struct Tip {
 /// A block without children, which may get a sync target.
 pub struct Leaf {
     pub tip: Tip,
-    pub is_valid: bool,
     /// Where the scenario has it.
     pub line: u64,
 }
@@ -35,25 +42,38 @@ pub struct Leaf {
 pub struct Node<'a> {
     pub block: Built,
     pub invalid: Option<&'a Invalid>,
+    pub has_valid_parent: bool,
+}
+
+impl Node<'_> {
+    /// What a client may say to the block, if it is invalid.
+    pub fn exceptions(&self) -> Option<&str> {
+        let own = self.invalid.map(|invalid| &*invalid.exception.0);
+        own.or((!self.has_valid_parent).then_some(INVALID_ANCESTOR))
+    }
 }
 
 pub struct Tree<'a> {
-    pub genesis: Genesis,
+    pub genesis: Arc<Genesis>,
     /// In authoring order.
     pub nodes: Vec<Node<'a>>,
     /// The leaves that want a sync target.
     pub leaves: Vec<Leaf>,
     /// The last valid block, or genesis.
     pub last_valid: Tip,
+    pub steps: Vec<Step>,
+    /// By line.
+    pub warnings: BTreeMap<u64, String>,
     positions: HashMap<B256, usize>,
 }
 
 impl<'a> Tree<'a> {
-    pub fn new(genesis: Genesis) -> Self {
+    pub fn new(genesis: Arc<Genesis>) -> Self {
         let last_valid = Tip {
             hash: genesis.block.hash,
             header: genesis.header.clone(),
-            state: Arc::new(genesis.alloc.clone()),
+            is_valid: true,
+            state: Some(Arc::new(genesis.alloc.clone())),
             withdrawals: 0,
         };
         Tree {
@@ -61,6 +81,8 @@ impl<'a> Tree<'a> {
             nodes: Vec::new(),
             leaves: Vec::new(),
             last_valid,
+            steps: Vec::new(),
+            warnings: BTreeMap::new(),
             positions: HashMap::new(),
         }
     }
@@ -73,21 +95,21 @@ impl<'a> Tree<'a> {
         self.leaves.retain(|other| other.tip.hash != node.block.header.parent_hash);
         self.positions.insert(leaf.tip.hash, self.nodes.len());
         self.nodes.push(node);
-        if leaf.is_valid {
+        if leaf.tip.is_valid {
             self.last_valid = leaf.tip.clone();
         }
         self.leaves.extend(wants_target.then_some(leaf));
     }
 
-    /// The headers from `hash` down to block 1.
-    pub fn ancestry(&self, hash: B256) -> impl Iterator<Item = &Header> {
-        let find = |hash| self.positions.get(&hash).map(|&at| &self.nodes[at].block.header);
-        std::iter::successors(find(hash), move |header| find(header.parent_hash))
+    /// The blocks from `hash` down to block 1.
+    pub fn ancestry(&self, hash: B256) -> impl Iterator<Item = &Built> {
+        let find = |hash| self.positions.get(&hash).map(|&at| &self.nodes[at].block);
+        std::iter::successors(find(hash), move |block| find(block.header.parent_hash))
     }
 
     /// The hashes that a child of `tip` can see, by number.
     pub fn visible_hashes(&self, tip: &Tip) -> BTreeMap<u64, B256> {
-        let parents = self.ancestry(tip.hash).map(|header| header.parent_hash);
+        let parents = self.ancestry(tip.hash).map(|block| block.header.parent_hash);
         let numbers = (0..=tip.header.number.saturated()).rev();
         numbers.zip([tip.hash].into_iter().chain(parents)).take(VISIBLE_ANCESTORS).collect()
     }

@@ -125,7 +125,7 @@ impl PathRunner<'_> {
             Err((failure, traffic)) => Err(NotPassed::Failed(Box::new(FailedPath {
                 test: test.clone(),
                 earlier: client.history.clone(),
-                path: path.clone(),
+                path: path.up_to_step(traffic.step),
                 setup: client.node.setup.clone(),
                 options: run.parts.config.sync.options.clone(),
                 failure,

@@ -29,6 +29,8 @@ use crate::util::text::Excerpt;
 /// What passed between WireX and a client during one path.
 #[derive(Debug, Default)]
 pub struct Traffic {
+    /// The index of the step that failed.
+    pub step: usize,
     /// One JSON object a line.
     pub calls: String,
     pub transcript: String,
@@ -42,14 +44,30 @@ impl Node {
         path: &ChainPath,
         trace: &mut Trace,
     ) -> Result<(), (Failure, Traffic)> {
-        if !self.is_switched {
-            self.switch_to(path);
+        let count = path.steps().count();
+        for (index, step) in path.steps().enumerate() {
+            if let Err((mut failure, traffic)) = self.run_step(step, trace).await {
+                if count > 1 {
+                    failure.message.insert_str(0, &format!("step {}/{count}: ", index + 1));
+                }
+                return Err((failure, Traffic { step: index, ..traffic }));
+            }
         }
-        self.is_switched = false;
+        Ok(())
+    }
+
+    async fn run_step(
+        &mut self,
+        path: &ChainPath,
+        trace: &mut Trace,
+    ) -> Result<(), (Failure, Traffic)> {
+        if !std::mem::take(&mut self.is_switched) {
+            self.link.peer.serve(path, self.condition);
+        }
         let Node { instance, setup, settings, link, genesis_check, .. } = self;
         let (genesis, options) = (&*setup.genesis, &settings.options);
         let mut calls = Calls::new(path, &genesis.block, settings.is_attached);
-        let judge = Judge::new(path, &genesis.block, options.timing(), self.fetches_heads)
+        let mut judge = Judge::new(path, &genesis.block, options.timing(), self.fetches_heads)
             .under(self.condition);
         let judged = async {
             if genesis_check.is_none() {
@@ -59,19 +77,20 @@ impl Node {
             genesis_check.clone().transpose()?;
             connect(link, trace).await?;
             let reused = path.needed().filter(|it| link.peer.state().served.covers(it)).count();
-            drive(judge, link, &mut calls, trace).await?;
+            drive(&mut judge, link, &mut calls, trace).await?;
             if reused > 0 && path.asserts_coverage() {
                 trace.info(format!(
                     "Wire coverage: earlier service to this client satisfied {reused} of the blocks"
                 ));
             }
-            if options.verify_receipts && path.expect == Expect::Import {
+            let has_moved = path.expect == Expect::Import && !judge.has_stayed;
+            if options.verify_receipts && has_moved {
                 trace.timed("Verify receipts", check_receipts(link, path, genesis.network)).await?;
             }
-            if options.verify_serving && path.expect == Expect::Import {
+            if options.verify_serving && has_moved {
                 check_serving(link, path, options.timing().sync_timeout, trace).await?;
             }
-            Ok(())
+            Ok(has_moved)
         };
         let verdict = tokio::select! {
             biased;
@@ -79,27 +98,27 @@ impl Node {
             verdict = judged => verdict,
         };
         self.handed.extend(&calls.handed);
-        self.take_note(path, verdict.is_ok(), trace);
+        self.take_note(path, verdict.as_ref().ok().copied(), trace);
         match verdict {
-            Ok(()) => Ok(()),
+            Ok(_) => Ok(()),
             Err(failure) => Err(self.explain(failure, calls.journal()).await),
         }
     }
 
-    /// Books what the peer saw during a path.
-    fn take_note(&mut self, path: &ChainPath, has_passed: bool, trace: &mut Trace) {
+    /// Books what the peer saw during a path. If it passed, `has_moved` says whether its head is now the client's.
+    fn take_note(&mut self, path: &ChainPath, has_moved: Option<bool>, trace: &mut Trace) {
         let state = self.link.peer.state();
         let (traffic, head) = (&state.test, &path.head().wire);
         tracing::debug!("[{}] {}", trace.name, traffic.transcript);
         self.fetches_heads |=
             path.announce == Announce::Hash && state.served.headers.contains(&head.hash);
-        if traffic.receipt_requests > 0 && has_passed {
+        if traffic.receipt_requests > 0 && has_moved.is_some() {
             let count = traffic.receipt_requests;
             trace.warn(format!("The client sent {count} receipt request(s), which got no receipts; a full sync derives them by executing blocks"));
         }
         trace.met_condition |= traffic.was_hindered
             || !matches!(self.condition, Condition::Trickle | Condition::Dropout);
-        let has_moved = has_passed && path.expect == Expect::Import;
+        let has_moved = has_moved == Some(true);
         let reorg_depth =
             if has_moved { reuse::reorg_depth(path, self.head, &state.store) } else { 0 };
         if has_moved {
@@ -131,7 +150,10 @@ impl Node {
                 .chain(client_log.as_deref().and_then(stall::log_errors));
             failure.message.extend(signs.map(|line| format!("\n{line}")));
         }
-        (failure, Traffic { calls, transcript: state.test.transcript.to_string(), client_log })
+        (
+            failure,
+            Traffic { step: 0, calls, transcript: state.test.transcript.to_string(), client_log },
+        )
     }
 }
 
@@ -171,7 +193,7 @@ async fn connect(link: &mut Connections, trace: &mut Trace) -> Result<(), Failur
 }
 
 async fn drive(
-    mut judge: Judge<'_>,
+    judge: &mut Judge<'_>,
     link: &mut Connections,
     calls: &mut Calls<'_>,
     trace: &mut Trace,

@@ -1,4 +1,4 @@
-//! Has a client build empty blocks over the Engine API. WireX has no EVM to work out their state roots.
+//! Has a client build blocks over the Engine API. WireX has no EVM to work out their state roots.
 
 use alloy_primitives::{Address, B256, U256};
 use anyhow::{Context, Result, bail, ensure};
@@ -8,8 +8,11 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::{Instant, sleep};
 
 use super::node::Node;
-use crate::client::rpc::types::{PayloadStatus, Status};
-use crate::corpus::fixture::{TestBlock, built, rlp_blocks::header_field};
+use crate::client::rpc::{
+    client::MAX_REPLY_BYTES,
+    types::{PayloadStatus, Status},
+};
+use crate::corpus::fixture::{TestBlock, built, engine::Withdrawal, rlp_blocks::header_field};
 use crate::eth::{
     block::Block,
     fork::{Feature, Fork},
@@ -36,37 +39,43 @@ fn get_payload_version(fork: Fork) -> u8 {
         - u8::from(fork.includes(Fork::Bogota))
 }
 
-fn attributes(fork: Fork, parent: &Block, timestamp: u64) -> Value {
-    let fields = rlp::items(&parent.header).unwrap_or_default();
-    let of_parent = |position| header_field::<U256>(&fields, position).unwrap_or_default();
-    let mut attributes = json!({
-        "timestamp": U256::from(timestamp),
-        "prevRandao": B256::ZERO,
-        "suggestedFeeRecipient": Address::ZERO,
-    });
-    let by_fork = [
-        (fork.has(Feature::Withdrawals), "withdrawals", json!([])),
-        (fork.has(Feature::BeaconRoot), "parentBeaconBlockRoot", json!(B256::ZERO)),
-        (
-            fork.has(Feature::SlotNumber),
-            "slotNumber",
-            json!(of_parent(SLOT_NUMBER).saturating_add(U256::ONE)),
-        ),
-        (fork.has(Feature::SlotNumber), "targetGasLimit", json!(of_parent(GAS_LIMIT))),
-        (fork.includes(Fork::Bogota), "inclusionListTransactions", json!([])),
-    ];
-    for (_, key, value) in by_fork.into_iter().filter(|(applies, ..)| *applies) {
-        attributes[key] = value;
-    }
-    attributes
+/// What the author of a block chooses, beside its transactions and extra data.
+#[derive(Debug, Default)]
+pub struct Attributes<'a> {
+    pub timestamp: u64,
+    pub prev_randao: B256,
+    pub coinbase: Address,
+    pub withdrawals: &'a [Withdrawal],
+    pub beacon_root: B256,
+    pub slot_number: U256,
+    pub gas_limit: U256,
 }
 
-/// The parameters of `engine_newPayload`, from the answer to `engine_getPayload`.
-fn payload_params(fork: Fork, answer: &Value) -> Value {
+impl Attributes<'_> {
+    pub fn to_json(&self, fork: Fork) -> Value {
+        let by_fork = [
+            (true, "timestamp", json!(U256::from(self.timestamp))),
+            (true, "prevRandao", json!(self.prev_randao)),
+            (true, "suggestedFeeRecipient", json!(self.coinbase)),
+            (fork.has(Feature::Withdrawals), "withdrawals", json!(self.withdrawals)),
+            (fork.has(Feature::BeaconRoot), "parentBeaconBlockRoot", json!(self.beacon_root)),
+            (fork.has(Feature::SlotNumber), "slotNumber", json!(self.slot_number)),
+            (fork.has(Feature::SlotNumber), "targetGasLimit", json!(self.gas_limit)),
+            (fork.includes(Fork::Bogota), "inclusionListTransactions", json!([])),
+        ];
+        by_fork
+            .into_iter()
+            .filter_map(|(applies, key, value)| applies.then_some((key, value)))
+            .collect()
+    }
+}
+
+/// The parameters of `engine_newPayload`, from the answer to `engine_getPayload`. The block has no blobs.
+pub fn payload_params(fork: Fork, answer: &Value, beacon_root: B256) -> Value {
     let by_fork = [
         (true, answer.get("executionPayload").unwrap_or(answer).clone()),
         (fork.has(Feature::BlobGas), json!([])),
-        (fork.has(Feature::BeaconRoot), json!(B256::ZERO)),
+        (fork.has(Feature::BeaconRoot), json!(beacon_root)),
         (fork.has(Feature::Requests), answer["executionRequests"].clone()),
         (fork.includes(Fork::Bogota), json!([])),
     ];
@@ -94,12 +103,16 @@ impl Node {
         let genesis = self.setup.genesis.clone();
         let timestamp = parent.timestamp.saturating_add(BLOCK_TIME);
         let fork = genesis.network.fork_at(parent.number.saturating_add(1), timestamp);
-        let state = json!({"headBlockHash": parent.hash, "safeBlockHash": genesis.block.hash, "finalizedBlockHash": genesis.block.hash});
-        let update = json!([state, attributes(fork, parent, timestamp)]);
-        let method = format!("engine_forkchoiceUpdatedV{}", fork.forkchoice_version());
-        let building: Building =
-            self.until_valid(&method, &update, |it: &Building| &it.payload_status).await?;
-        let id = building.payload_id.with_context(|| format!("{method} gave no payloadId"))?;
+        let fields = rlp::items(&parent.header).unwrap_or_default();
+        let of_parent = |position| header_field::<U256>(&fields, position).unwrap_or_default();
+        let attributes = Attributes {
+            timestamp,
+            slot_number: of_parent(SLOT_NUMBER).saturating_add(U256::ONE),
+            gas_limit: of_parent(GAS_LIMIT),
+            ..Attributes::default()
+        };
+        let id = self.set_head(fork, parent.hash, Some(&attributes)).await?;
+        let id = id.context("engine_forkchoiceUpdated gave no payloadId")?;
 
         let method = format!("engine_getPayloadV{}", get_payload_version(fork));
         let answer: Value = self
@@ -108,7 +121,7 @@ impl Node {
             .call(&method, json!([id]).to_string().as_bytes())
             .await
             .context(method)?;
-        let params = payload_params(fork, &answer);
+        let params = payload_params(fork, &answer, attributes.beacon_root);
         let entry = built::entry(
             &params.to_string(),
             fork.new_payload_version(),
@@ -123,9 +136,36 @@ impl Node {
         );
         ensure!(!block.wire.has_content(), "the block that it built is not empty");
 
-        let method = format!("engine_newPayloadV{}", fork.new_payload_version());
-        self.until_valid(&method, &params, |it: &PayloadStatus| it).await?;
+        self.import(fork, &params).await?;
         Ok(block)
+    }
+
+    /// Makes a block that the client holds its head. With `attributes`, it starts to build a child, whose ID it gives.
+    pub async fn set_head(
+        &mut self,
+        fork: Fork,
+        head: B256,
+        attributes: Option<&Attributes<'_>>,
+    ) -> Result<Option<String>> {
+        let genesis = self.setup.genesis.block.hash;
+        let state =
+            json!({"headBlockHash": head, "safeBlockHash": genesis, "finalizedBlockHash": genesis});
+        let update = json!([state, attributes.map(|it| it.to_json(fork))]);
+        let method = format!("engine_forkchoiceUpdatedV{}", fork.forkchoice_version());
+        Ok(self.until_valid(&method, &update, |it: &Building| &it.payload_status).await?.payload_id)
+    }
+
+    /// Hands the client a block whose parent it holds.
+    pub async fn import(&mut self, fork: Fork, params: &Value) -> Result<()> {
+        let method = format!("engine_newPayloadV{}", fork.new_payload_version());
+        self.until_valid(&method, params, |it: &PayloadStatus| it).await.map(drop)
+    }
+
+    /// Any call to the RPC port.
+    pub async fn call<T: DeserializeOwned>(&mut self, method: &str, params: &Value) -> Result<T> {
+        let reply =
+            self.link.rpc.send(method, params.to_string().as_bytes(), MAX_REPLY_BYTES).await;
+        reply.and_then(|reply| reply.parse()).context(method.to_owned())
     }
 
     async fn until_valid<T: DeserializeOwned>(

@@ -22,6 +22,8 @@ pub fn missing_blocks(path: &ChainPath) -> usize {
 pub(super) fn obstacle(path: &ChainPath) -> Option<&'static str> {
     if path.is_proof_of_work() {
         Some("nothing is finalized before the merge")
+    } else if path.finalized.is_some() {
+        Some("the test has steps of its own")
     } else if missing_blocks(path) == 0 {
         None
     } else if path.expect != Expect::Import {

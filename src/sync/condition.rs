@@ -67,9 +67,11 @@ impl fmt::Display for Condition {
 
 /// Passes a path on, unless the variant's condition cannot apply to it.
 pub fn admit(variant: Variant, path: ChainPath) -> Result<ChainPath, Skip> {
-    let bodies = path.needed().filter(|needed| needed.with_body).count();
-    let lists = path.blocks().iter().filter(|block| block.wire.bal.is_some()).count();
-    let has_several_items = bodies > 1 || (variant.bal == Some(BalMode::Served) && lists > 1);
+    let has_several_items = path.steps().any(|step| {
+        let bodies = step.needed().filter(|needed| needed.with_body).count();
+        let lists = step.blocks().iter().filter(|block| block.wire.bal.is_some()).count();
+        bodies > 1 || (variant.bal == Some(BalMode::Served) && lists > 1)
+    });
     let obstacle = match variant.condition {
         Condition::Plain => None,
         _ if matches!(path.expect, Expect::ErrorCode(_)) => {
@@ -79,7 +81,10 @@ pub fn admit(variant: Variant, path: ChainPath) -> Result<ChainPath, Skip> {
         Condition::Trickle => {
             (!has_several_items).then_some("there are no two bodies or access lists to fetch")
         }
-        Condition::Dropout => path.needed().next().is_none().then_some("there is nothing to fetch"),
+        Condition::Dropout => path
+            .steps()
+            .all(|step| step.needed().next().is_none())
+            .then_some("there is nothing to fetch"),
         Condition::NewHead => None,
     };
     obstacle.map_or(Ok(path), |why| Err(Skip::Condition(format!("{}: {why}", variant.condition))))

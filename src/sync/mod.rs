@@ -2,7 +2,7 @@
 //! judge decides which calls are made and what their answers mean.
 
 pub(crate) mod attempt;
-mod build;
+pub(crate) mod build;
 mod calls;
 pub(crate) mod catch_up;
 pub mod condition;

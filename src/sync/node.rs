@@ -203,16 +203,10 @@ impl Node {
         objection.map_or(Ok(()), Err)?;
         self.head = head.id();
         // First, so that a redial's Status names the new head.
-        self.switch_to(path);
-        self.link.redial(trace).await
-    }
-
-    pub(super) fn switch_to(&mut self, path: &ChainPath) {
-        if self.link.peer.has_connected() {
-            self.instance.reset_log();
-        }
         self.link.peer.serve(path, self.condition);
         self.is_switched = true;
+        self.instance.reset_log();
+        self.link.redial(trace).await
     }
 
     pub async fn stop(self) {

@@ -1,14 +1,17 @@
 //! From a fixture to its paths: what each expects of the client, and which cannot run.
 
+mod steps;
+
+pub use self::steps::{Before, MAX_STEPS};
 use alloy_primitives::B256;
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
 };
 
-use crate::corpus::fixture::{Fixture, TestBlock};
+use crate::corpus::fixture::{Fixture, Step, TestBlock};
 pub use crate::corpus::skip::Skip;
 use crate::eth::block::Block;
 
@@ -26,6 +29,8 @@ const UNDECODABLE_BODY: [&str; 6] = [
 const WRONG_SEAL: [&str; 1] = ["InvalidBlockNonce"];
 /// A client may reject such a block before it asks for any body.
 const JUDGEABLE_FROM_HEADERS: [&str; 1] = ["BlockException.INCORRECT_EXCESS_BLOB_GAS"];
+/// What a block is marked with whose only fault is an invalid ancestor.
+pub const INVALID_ANCESTOR: &str = "BlockException.UNKNOWN_PARENT";
 /// The most blocks on all paths of a fixture together. Branches share their ancestors, so
 /// without a bound the paths could grow with the square of the file.
 const MAX_PATH_BLOCKS: usize = 1_000_000;
@@ -72,6 +77,8 @@ pub struct ChainPath {
     pub finalized: Option<B256>,
     /// How many blocks at the end are not the fixture's, but were built on top of them.
     pub built_blocks: usize,
+    /// Empty unless the path is a step of a test that has several.
+    pub before: Before,
 }
 
 /// What the peer must have served of one block.
@@ -90,6 +97,7 @@ impl ChainPath {
             has_target,
             finalized: None,
             built_blocks: 0,
+            before: Before::default(),
         };
         if let Some(code) = path.head().error_code {
             path.expect = Expect::ErrorCode(code);
@@ -128,22 +136,33 @@ impl ChainPath {
 
     /// What a client must fetch before it can give its verdict.
     pub fn needed(&self) -> impl Iterator<Item = Needed<'_>> {
-        let headers_suffice = matches!(self.expect, Expect::Reject { .. })
-            && (self.is_proof_of_work()
-                || self.blocks.iter().any(|block| block.may_raise(&JUDGEABLE_FROM_HEADERS)));
+        let (judged, headers_suffice) = match self.expect {
+            // What stands above an invalid block cannot bear on the verdict.
+            Expect::Reject { first_invalid } => {
+                let has_header_fault =
+                    self.blocks.iter().any(|block| block.may_raise(&JUDGEABLE_FROM_HEADERS));
+                (first_invalid + 1, self.is_proof_of_work() || has_header_fault)
+            }
+            _ => (self.blocks.len(), false),
+        };
         let fetched = self.head_index() + usize::from(self.announce == Announce::Hash);
-        self.blocks[..fetched].iter().map(move |block| Needed {
-            block: &block.wire,
-            with_body: !headers_suffice && block.wire.has_content(),
+        let blocks = self.blocks[..fetched.min(judged)].iter();
+        blocks.filter(|block| !self.before.handed.contains(&block.wire.hash)).map(move |block| {
+            Needed { block: &block.wire, with_body: !headers_suffice && block.wire.has_content() }
         })
     }
 
-    /// Whether the test fails unless [`ChainPath::needed`] crossed the wire. A client may judge an
-    /// invalid head that it was handed from that block alone.
+    /// Whether the test fails unless [`ChainPath::needed`] crossed the wire.
     pub fn asserts_coverage(&self) -> bool {
         match self.expect {
             Expect::Import => true,
-            Expect::Reject { .. } => self.has_target || self.announce == Announce::Hash,
+            // A client may judge a faulty head that it was handed from that block alone.
+            Expect::Reject { first_invalid } => {
+                let head = self.head();
+                let has_own_fault = first_invalid == self.head_index()
+                    || (head.is_invalid() && !head.may_raise(&[INVALID_ANCESTOR]));
+                self.announce == Announce::Hash || !has_own_fault
+            }
             Expect::ErrorCode(_) => false,
         }
     }
@@ -224,18 +243,18 @@ fn distinct(blocks: &[Arc<TestBlock>]) -> Result<(Vec<&Arc<TestBlock>>, Vec<Skip
 /// Every target of a fixture, in order, as a path or as the reason for skipping it.
 pub fn paths(fixture: &Fixture, rules: PathRules) -> Result<Vec<Result<ChainPath, Skip>>> {
     let (blocks, twins) = distinct(&fixture.blocks)?;
-    let by_hash = blocks.iter().map(|&block| (block.wire.hash, block)).collect();
+    let by_hash: HashMap<_, _> = blocks.iter().map(|&block| (block.wire.hash, block)).collect();
     check_links(fixture, &by_hash)?;
     let has_targets = !fixture.targets.is_empty();
     let all = fixture.blocks.iter().chain(&fixture.targets);
     let parents: HashSet<B256> = all.map(|block| block.wire.parent).collect();
     let leaves = blocks.iter().copied().filter(|block| !parents.contains(&block.wire.hash));
 
-    let mut paths = Vec::new();
     let mut total = 0;
-    for head in fixture.targets.iter().chain(leaves.clone().filter(|_| !has_targets)) {
-        let ancestry =
-            std::iter::successors(Some(head), |block| by_hash.get(&block.wire.parent).copied());
+    let mut path_to = |head, has_target| {
+        let ancestry = std::iter::successors(Some(head), |block: &&Arc<TestBlock>| {
+            by_hash.get(&block.wire.parent).copied()
+        });
         let mut blocks: Vec<_> = ancestry.cloned().collect();
         blocks.reverse();
         total += blocks.len();
@@ -243,7 +262,21 @@ pub fn paths(fixture: &Fixture, rules: PathRules) -> Result<Vec<Result<ChainPath
             total <= MAX_PATH_BLOCKS,
             "its paths hold more than {MAX_PATH_BLOCKS} blocks, the limit"
         );
-        let path = ChainPath::new(blocks, has_targets, rules);
+        Ok(ChainPath::new(blocks, has_target, rules))
+    };
+    if !fixture.info.steps.is_empty() {
+        let mut path_of = |step: &Step| {
+            let head = by_hash.get(&step.head).with_context(|| {
+                format!("the head {} of a step is not one of its blocks", step.head)
+            })?;
+            Ok(ChainPath { finalized: Some(step.finalized), ..path_to(*head, false)? })
+        };
+        let steps = fixture.info.steps.iter().map(&mut path_of).collect::<Result<_>>()?;
+        return Ok(vec![steps::join(steps, rules)?]);
+    }
+    let mut paths = Vec::new();
+    for head in fixture.targets.iter().chain(leaves.clone().filter(|_| !has_targets)) {
+        let path = path_to(head, has_targets)?;
         paths.push(path.skip(rules)?.map_or(Ok(path), Err));
     }
     paths.extend(leaves.filter(|_| has_targets).map(|leaf| Err(Skip::NoTarget(leaf.wire.number))));
@@ -258,7 +291,9 @@ pub fn paths(fixture: &Fixture, rules: PathRules) -> Result<Vec<Result<ChainPath
 /// so each gets its own if more than one runs.
 pub fn own_clients(paths: &[Result<ChainPath, Skip>]) -> u32 {
     let running = paths.iter().flatten().count();
-    if running > 1 { u32::try_from(running).unwrap_or(u32::MAX) } else { 0 }
+    // A finalized block would bind the tests that follow.
+    let finalizes = paths.iter().flatten().any(|path| path.finalized.is_some());
+    if running > 1 || finalizes { u32::try_from(running).unwrap_or(u32::MAX) } else { 0 }
 }
 
 /// Checks that every block and target leads back to the fixture's root.

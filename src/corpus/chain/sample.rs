@@ -4,7 +4,7 @@ use alloy_primitives::{B256, U256};
 use std::sync::Arc;
 
 use super::{Announce, ChainPath, PathRules, paths};
-use crate::corpus::fixture::{Fixture, Payload, TestBlock};
+use crate::corpus::fixture::{Fixture, Payload, Step, TestBlock};
 use crate::eth::block::Block;
 
 pub const DEFAULT_RULES: PathRules = PathRules { min_blocks: 2, announce: Announce::Payload };
@@ -74,4 +74,16 @@ pub fn rlp_path(shape: &str, is_proof_of_work: bool) -> ChainPath {
         *block = Arc::new(TestBlock { payload: None, is_proof_of_work, ..TestBlock::clone(block) });
     }
     paths(&fixture, DEFAULT_RULES).unwrap().remove(0).unwrap()
+}
+
+/// The steps of one test on [`fixture`]'s chains from tag 1 up. Each is a chain's tag, the number
+/// of its head, and that of its finalized block.
+pub fn steps(shape: &str, steps: &[(u8, u64, u64)]) -> Result<ChainPath, super::Skip> {
+    let mut fixture = fixture(1, shape);
+    let step = |&(tag, head, finalized): &_| Step {
+        head: hash(tag, head),
+        finalized: hash(tag, finalized),
+    };
+    fixture.info.steps = steps.iter().map(step).collect();
+    paths(&fixture, DEFAULT_RULES).unwrap().remove(0)
 }

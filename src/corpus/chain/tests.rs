@@ -180,3 +180,29 @@ fn what_must_cross_the_wire() {
         assert_eq!(needs(&rlp_path(shape, is_pre_merge)), (needed.into(), true), "{shape}");
     }
 }
+
+#[test]
+fn a_step_needs_only_what_no_earlier_one_was_handed() {
+    let path = sample::steps("vvvv/vvi", &[(1, 2, 0), (1, 4, 0), (2, 3, 0), (1, 1, 0)]).unwrap();
+    let needed = |step: &ChainPath| step.needed().map(|it| it.block.number).collect::<Vec<_>>();
+    assert_eq!(
+        path.steps().map(needed).collect::<Vec<_>>(),
+        [vec![1], vec![1, 3], vec![1, 2], vec![]]
+    );
+    assert_eq!(
+        path.steps().map(|step| step.before.other_heads.len()).collect::<Vec<_>>(),
+        [0, 0, 2, 2]
+    );
+    assert_eq!((path.up_to_step(1).steps().count(), own_clients(&[Ok(path)])), (2, 1));
+}
+
+#[test]
+fn steps_that_send_nothing_over_the_wire_are_skipped() {
+    assert_eq!(sample::steps("vv", &[(1, 1, 0), (1, 2, 0)]).unwrap_err().reason(), Skip::ONE_BLOCK);
+}
+
+#[test]
+fn nothing_above_an_invalid_block_is_needed_and_a_head_on_it_excuses_no_coverage() {
+    let buried = path(1, "vivv", DEFAULT_RULES);
+    assert_eq!((buried.needed().count(), buried.asserts_coverage()), (2, true));
+}

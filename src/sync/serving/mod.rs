@@ -183,7 +183,7 @@ impl Asker<'_> {
                 if kind == Kind::Receipts && !has_tried_offset && items::transaction_count(next) > 1
                 {
                     has_tried_offset = true;
-                    self.from_second_receipt(next, item)
+                    self.check_later_page(next, item)
                         .await
                         .map_err(|how| wrong(what, next, how))?;
                 }
@@ -222,7 +222,7 @@ impl Asker<'_> {
     }
 
     /// Few blocks have enough receipts for a node to cut them off, so the peer asks for a later page itself.
-    async fn from_second_receipt(&self, block: &Block, all: &[u8]) -> Compared {
+    async fn check_later_page(&self, block: &Block, all: &[u8]) -> Compared {
         if self.version < FIRST_VERSION_WITH_PAGES
             || self.receipts_from(block, 1).await? == receipts_in(all)?[1..]
         {

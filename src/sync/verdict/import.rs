@@ -8,6 +8,7 @@ use super::{
     pacing::{Backoff, Due},
 };
 use crate::client::rpc::types::{BlockSummary, PayloadStatus, Status};
+use crate::corpus::chain::Expect;
 
 /// How long the confirming forkchoice update may stay `SYNCING`, and its longest pause.
 const CONFIRM_PATIENCE: Duration = Duration::from_millis(4500);
@@ -35,6 +36,15 @@ impl Judge<'_> {
                     is_canonical.then(|| "shows it as canonical".into()),
                 )
             }
+            State::Verifying { .. }
+                if self.path.before.is_below_finalized
+                    && block.is_some_and(|it| self.path.before.other_heads.contains(&it.hash)) =>
+            {
+                self.notes.push(
+                    "Client kept its head, as the Engine API allows below a finalized block".into(),
+                );
+                self.stay(now, wire)
+            }
             State::Verifying { until, mut pause } => {
                 let label = if self.call == Call::Latest { "latest" } else { "canonical" };
                 match checks::canonical(self.goal(), label, block) {
@@ -56,6 +66,18 @@ impl Judge<'_> {
                 self.call(Call::Forkchoice(self.goal), now, state)
             }
         }
+    }
+
+    /// Only a step can be refused. Between tests, the rules of reuse keep a reorg shallow.
+    pub(super) fn may_refuse_reorg(&self) -> bool {
+        self.path.expect == Expect::Import
+            && matches!(self.call, Call::Forkchoice(_))
+            && !self.path.before.other_heads.is_empty()
+    }
+
+    pub(super) fn stay(&mut self, now: Duration, wire: Wire) -> Step {
+        self.has_stayed = true;
+        self.cover(now, now + COVERAGE_PATIENCE, None, wire)
     }
 
     pub(super) fn on_confirmation(

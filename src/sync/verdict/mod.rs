@@ -30,6 +30,8 @@ const BUSY_PAUSE: Duration = Duration::from_millis(50);
 const FIRST_PAUSE: Duration = Duration::from_millis(2);
 /// A fast client can answer before the peer has booked its last write.
 const COVERAGE_PATIENCE: Duration = Duration::from_secs(2);
+/// The Engine API's error for a reorg beyond a client's own limit.
+const TOO_DEEP_REORG: i64 = -38006;
 
 /// A call to the client. Numbers are indexes into the path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -154,6 +156,8 @@ pub struct Judge<'a> {
     last_status: Option<PayloadStatus>,
     /// The last forkchoice update that was refused without that being a verdict, and their count.
     refused_updates: Option<(PayloadStatus, u32)>,
+    /// Whether the client has kept its old head, where the Engine API allows that.
+    pub has_stayed: bool,
     /// Lines for the log.
     pub notes: Vec<String>,
 }
@@ -180,6 +184,7 @@ impl<'a> Judge<'a> {
             busy: None,
             last_status: None,
             refused_updates: None,
+            has_stayed: false,
             notes: Vec::new(),
         }
     }
@@ -271,6 +276,13 @@ impl<'a> Judge<'a> {
             (&State::ErrorCode(code), _) => return self.on_error_code(code, Err(error)),
             (_, RpcError::Refused(_) | RpcError::Malformed(_)) if self.call == Call::BadBlocks => {
                 return self.on_bad_blocks(now, None, wire);
+            }
+            (_, RpcError::Refused(refusal))
+                if refusal.code == TOO_DEEP_REORG && self.may_refuse_reorg() =>
+            {
+                self.notes
+                    .push(format!("Client refused the reorg, as the Engine API allows: {error}"));
+                return self.stay(now, wire);
             }
             // A client may answer an invalid block, or its absurd number, with an error.
             (State::CheckingInvalid(rejection), RpcError::Refused(_)) if !error.is_busy() => {

@@ -9,7 +9,7 @@ use super::{
     pacing::Limit,
 };
 use crate::client::rpc::types::{PayloadStatus, Status};
-use crate::corpus::chain::{Announce, Expect};
+use crate::corpus::chain::Expect;
 use crate::eth::block::Block;
 
 impl Judge<'_> {
@@ -26,9 +26,10 @@ impl Judge<'_> {
 
     /// Fails a rejection that came before the client could know. What it fetches later is no excuse.
     pub(super) fn check_seen(&self, wire: Wire) -> Result<(), Failure> {
-        let was_handed_a_fault =
-            self.path.announce == Announce::Payload && self.path.head().is_invalid();
-        if was_handed_a_fault || wire.served.headers.contains(&self.invalid_block().hash) {
+        let invalid = self.invalid_block().hash;
+        let is_needed =
+            self.path.asserts_coverage() && self.needed.iter().any(|it| it.block.hash == invalid);
+        if !is_needed || wire.served.headers.contains(&invalid) {
             return Ok(());
         }
         let Failure { cause, message } = checks::missing_coverage(&self.needed, wire.served);

@@ -200,4 +200,5 @@ fn answering(
 mod by_name;
 mod conditions;
 mod rejections;
+mod steps;
 mod valid;
