@@ -89,8 +89,7 @@ fn plain_wirex_runs_what_the_variables_say() {
     ]);
     assert!(rig.reported()[0].details.contains("wirex_sync_loop_interval_ms: 10"));
     let world = rig.hive.world();
-    let left_out =
-        ["Left out, format blockchain_test_x", "Left out, not selected by --sim.limit"];
+    let left_out = ["Left out, format blockchain_test_x", "Left out, not selected by --sim.limit"];
     assert_contains(&world.ledger.suites[0].description, &[&["10 ms"], &left_out[..]].concat());
     assert_eq!([Call::OpenSuite, Call::Start, Call::Stop].map(|it| world.calls[&it]), [1, 3, 3]);
 }

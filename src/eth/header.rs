@@ -64,7 +64,8 @@ pub struct Header {
     pub state_root: B256,
     pub transactions_trie: B256,
     pub receipt_trie: B256,
-    pub bloom: Bloom,
+    /// 256 bytes, or none under EIP-7668.
+    pub bloom: Bytes,
     pub difficulty: Quantity,
     pub number: Quantity,
     pub gas_limit: Quantity,
@@ -102,7 +103,7 @@ impl Header {
             state_root,
             transactions_trie: EMPTY_ROOT_HASH,
             receipt_trie: EMPTY_ROOT_HASH,
-            bloom: Bloom::ZERO,
+            bloom: Bloom::ZERO.0.into(),
             difficulty: zero,
             number: zero,
             gas_limit: zero,
@@ -203,6 +204,7 @@ mod tests {
             state_root: b256!("d7f8974fb5ac78d9ac099b9ad5018bedc2ce0a72dad1827a1709da30580f0544"),
             transactions_trie: EMPTY_ROOT_HASH,
             receipt_trie: EMPTY_ROOT_HASH,
+            bloom: Bloom::ZERO.0.into(),
             difficulty: 0x4_0000_0000.into(),
             gas_limit: 5000.into(),
             extra_data: hex!("11bbe8db4e347b4e8c937c1c8370e4b5ed33adb3db69cbdb7a38e1e50b1b82fa")
@@ -220,6 +222,14 @@ mod tests {
     fn a_missing_field_leaves_no_gap() {
         let encoded = Header { excess_blob_gas: Some(7.into()), ..Header::default() }.encode();
         assert_eq!(rlp::items(&encoded).unwrap()[15..], [[7]]);
+    }
+
+    #[test]
+    fn an_empty_bloom_is_an_empty_string() {
+        let mut json = serde_json::json!(Header::genesis(Fork::Bogota, B256::ZERO));
+        json["bloom"] = "0x".into();
+        let encoded = serde_json::from_value::<Header>(json).unwrap().encode();
+        assert_eq!(rlp::items(&encoded).unwrap()[6], [0x80]);
     }
 
     #[test]

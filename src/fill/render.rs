@@ -148,7 +148,7 @@ fn payload(block: &Built) -> ExecutionPayload {
         fee_recipient: header.coinbase,
         state_root: header.state_root,
         receipts_root: header.receipt_trie,
-        logs_bloom: header.bloom,
+        logs_bloom: header.bloom.clone(),
         block_number: header.number.0,
         gas_limit: header.gas_limit.0,
         gas_used: header.gas_used.0,

@@ -1,6 +1,6 @@
 //! The transition tool, which executes blocks for us over the standard `t8n` interface.
 
-use alloy_primitives::{B256, Bloom, Bytes, Log, U64};
+use alloy_primitives::{B256, Bytes, Log, U64};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -56,7 +56,7 @@ pub struct Execution {
     pub state_root: B256,
     pub tx_root: B256,
     pub receipts_root: B256,
-    pub logs_bloom: Bloom,
+    pub logs_bloom: Bytes,
     pub gas_used: Quantity,
     pub receipts: Option<Vec<Receipt>>,
     pub rejected: Option<Vec<Rejection>>,

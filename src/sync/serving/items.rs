@@ -1,12 +1,12 @@
 //! Compares what a client serves of one block with that block.
 
-use alloy_primitives::{B256, Bytes, Log, keccak256, logs_bloom};
+use alloy_primitives::{B256, Bytes, Log, keccak256};
 use alloy_rlp::{Encodable, RlpDecodable, decode_exact};
 use alloy_trie::root::ordered_trie_root_encoded;
 
 use crate::corpus::fixture::rlp_blocks::{field, header_field};
 use crate::eth::{block::Block, rlp};
-use crate::sync::verdict::receipts::has_only_plain_receipts;
+use crate::sync::verdict::receipts::{committed_bloom, has_only_plain_receipts};
 
 /// Its position in an encoded header.
 const BAL_HASH: usize = 21;
@@ -27,10 +27,14 @@ struct WireReceipt {
 
 impl WireReceipt {
     /// The form that the header commits to.
-    fn consensus_encoding(&self) -> Vec<u8> {
+    fn consensus_encoding(&self, block: &Block) -> Vec<u8> {
         let mut out: Vec<u8> = (self.kind != 0).then_some(self.kind).into_iter().collect();
-        let fields: [&dyn Encodable; 4] =
-            [&self.outcome, &self.cumulative_gas_used, &logs_bloom(&self.logs), &self.logs];
+        let fields: [&dyn Encodable; 4] = [
+            &self.outcome,
+            &self.cumulative_gas_used,
+            &committed_bloom(block, &self.logs),
+            &self.logs,
+        ];
         alloy_rlp::encode_list::<_, dyn Encodable>(&fields, &mut out);
         out
     }
@@ -84,7 +88,7 @@ pub fn receipts(block: &Block, served: &[u8], version: u8) -> Compared {
     }
     let encode = |mut receipt: &[u8]| match version {
         FIRST_VERSION_WITHOUT_BLOOMS.. => {
-            decode_exact::<WireReceipt>(receipt).map(|it| it.consensus_encoding())
+            decode_exact::<WireReceipt>(receipt).map(|it| it.consensus_encoding(block))
         }
         _ if rlp::is_list(receipt) => Ok(receipt.to_vec()),
         _ => alloy_rlp::Header::decode_bytes(&mut receipt, false).map(<[u8]>::to_vec),
@@ -97,7 +101,7 @@ pub fn receipts(block: &Block, served: &[u8], version: u8) -> Compared {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::eth::{block::encode_body, header::Header};
+    use crate::eth::{block::encode_body, fork::Fork, header::Header};
     use alloy_primitives::{b256, hex};
     use proptest::prelude::*;
 
@@ -105,7 +109,7 @@ mod tests {
     fn transfer() -> Block {
         let receipt_trie =
             b256!("f78dfb743fbd92ade140711c8bbc542b5e307f0ab7984eff35d751969fe57efa");
-        Header { receipt_trie, ..Header::default() }
+        Header { receipt_trie, ..Header::genesis(Fork::Osaka, B256::ZERO) }
             .to_block(encode_body(&[hex!("02c0")], None), None)
     }
 

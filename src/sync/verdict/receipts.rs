@@ -1,6 +1,6 @@
 //! `--verify-receipts`: a block's receipts root and bloom, recomputed from what a client stored.
 
-use alloy_primitives::{B256, Bloom, Log, U8, U64};
+use alloy_primitives::{B256, Bytes, Log, U8, U64};
 use alloy_rlp::Encodable;
 use alloy_trie::root::ordered_trie_root_encoded;
 use serde::Deserialize;
@@ -24,18 +24,14 @@ pub struct Receipt {
     kind: Option<U8>,
     status: Option<U8>,
     /// In place of the status before Byzantium.
-    root: Option<alloy_primitives::Bytes>,
+    root: Option<Bytes>,
     cumulative_gas_used: U64,
-    logs_bloom: Option<Bloom>,
+    logs_bloom: Option<Bytes>,
     logs: Vec<Log>,
 }
 
 impl Receipt {
-    fn bloom(&self) -> Bloom {
-        alloy_primitives::logs_bloom(&self.logs)
-    }
-
-    fn encode(&self) -> Vec<u8> {
+    fn encode(&self, block: &Block) -> Vec<u8> {
         let status = self.status.unwrap_or_default();
         let outcome = self
             .root
@@ -45,10 +41,23 @@ impl Receipt {
         let mut out: Vec<u8> =
             self.kind.map(|kind| kind.to()).into_iter().filter(|&kind| kind != 0).collect();
         alloy_rlp::encode_list::<_, dyn Encodable>(
-            &[outcome, &self.cumulative_gas_used, &self.bloom(), &self.logs],
+            &[outcome, &self.cumulative_gas_used, &committed_bloom(block, &self.logs), &self.logs],
             &mut out,
         );
         out
+    }
+}
+
+fn header_bloom(block: &Block) -> Bytes {
+    header_field(&rlp::items(&block.header).unwrap_or_default(), field::BLOOM).unwrap_or_default()
+}
+
+/// The bloom of these logs in the block. Under EIP-7668 the header's is empty, and so is every other.
+pub fn committed_bloom<'a>(block: &Block, logs: impl IntoIterator<Item = &'a Log>) -> Bytes {
+    if header_bloom(block).is_empty() {
+        Bytes::new()
+    } else {
+        alloy_primitives::logs_bloom(logs).0.into()
     }
 }
 
@@ -72,25 +81,28 @@ pub fn check(block: &Block, fork: Fork, receipts: Option<&[Receipt]>) -> Result<
     };
     let fields = rlp::items(&block.header).unwrap_or_default();
     let header_root: B256 = header_field(&fields, field::RECEIPTS_ROOT).unwrap_or_default();
-    let header_bloom: Bloom = header_field(&fields, field::BLOOM).unwrap_or_default();
+    let header_bloom = header_bloom(block);
     let Some(receipts) = receipts.or((header_root == alloy_trie::EMPTY_ROOT_HASH).then_some(&[]))
     else {
         return fail("it has none".into());
     };
-    let root = ordered_trie_root_encoded(&receipts.iter().map(Receipt::encode).collect::<Vec<_>>());
+    let root =
+        ordered_trie_root_encoded(&receipts.iter().map(|it| it.encode(block)).collect::<Vec<_>>());
     // Before Byzantium a receipt commits to a state root, which reth and erigon do not keep.
     let is_complete =
         fork.has(Feature::ReceiptStatus) || receipts.iter().all(|receipt| receipt.root.is_some());
     if is_complete && has_only_plain_receipts(block) && root != header_root {
         return fail(format!("they give the receipts root {root}, the header has {header_root}"));
     }
-    if let Some(index) = receipts
-        .iter()
-        .position(|receipt| receipt.logs_bloom.is_some_and(|bloom| bloom != receipt.bloom()))
-    {
+    if let Some(index) = receipts.iter().position(|receipt| {
+        receipt
+            .logs_bloom
+            .as_ref()
+            .is_some_and(|bloom| *bloom != committed_bloom(block, &receipt.logs))
+    }) {
         return fail(format!("the bloom of receipt {index} is not that of its logs"));
     }
-    let bloom = receipts.iter().fold(Bloom::ZERO, |all, receipt| all | receipt.bloom());
+    let bloom = committed_bloom(block, receipts.iter().flat_map(|receipt| &receipt.logs));
     if bloom != header_bloom {
         return fail(format!("they give the bloom {bloom}, the header has {header_bloom}"));
     }
@@ -101,10 +113,11 @@ pub fn check(block: &Block, fork: Fork, receipts: Option<&[Receipt]>) -> Result<
 mod tests {
     use super::*;
     use crate::eth::header::Header;
-    use alloy_primitives::b256;
+    use alloy_primitives::{Bloom, b256, logs_bloom};
 
     fn block(receipt_trie: B256, bloom: Bloom) -> Block {
-        Header { receipt_trie, bloom, ..Header::default() }.to_block(Default::default(), None)
+        Header { receipt_trie, bloom: bloom.0.into(), ..Header::default() }
+            .to_block(Default::default(), None)
     }
 
     #[test]
@@ -131,8 +144,11 @@ mod tests {
                 .contains("receipts root")
         );
         assert!(
-            message(Bloom::ZERO, Some(&[Receipt { logs_bloom: Some(ones), ..transfer.clone() }]))
-                .contains("bloom of receipt 0")
+            message(
+                Bloom::ZERO,
+                Some(&[Receipt { logs_bloom: Some(ones.0.into()), ..transfer.clone() }])
+            )
+            .contains("bloom of receipt 0")
         );
         assert!(message(ones, Some(&[transfer])).contains("they give the bloom"));
         assert_eq!(
@@ -155,12 +171,28 @@ mod tests {
     #[test]
     fn a_receipts_bloom_is_that_of_its_logs() {
         let receipt = Receipt { logs: vec![Log::empty()], ..Receipt::default() };
-        assert!(receipt.bloom().contains_log(&Log::empty()));
-        let twice = block(
-            ordered_trie_root_encoded(&[receipt.encode(), receipt.encode()]),
-            receipt.bloom(),
-        );
+        let bloom = logs_bloom(&receipt.logs);
+        assert!(bloom.contains_log(&Log::empty()));
+        let encoded = receipt.encode(&block(B256::ZERO, bloom));
+        let twice = block(ordered_trie_root_encoded(&[&encoded, &encoded]), bloom);
         assert_eq!(check(&twice, Fork::Osaka, Some(&[receipt.clone(), receipt])), Ok(()));
+    }
+
+    #[test]
+    fn under_a_header_without_a_bloom_receipts_have_none() {
+        let receipt = Receipt {
+            logs: vec![Log::empty()],
+            logs_bloom: Some(Bytes::new()),
+            ..Receipt::default()
+        };
+        let encoded =
+            [&alloy_primitives::hex!("dc808080d8d794")[..], &[0; 20], &[0xc0, 0x80]].concat();
+        let header =
+            Header { receipt_trie: ordered_trie_root_encoded(&[encoded]), ..Header::default() };
+        assert_eq!(
+            check(&header.to_block(Default::default(), None), Fork::Bogota, Some(&[receipt])),
+            Ok(())
+        );
     }
 
     #[test]
@@ -171,7 +203,7 @@ mod tests {
                 status: Some(U8::ONE),
                 ..Receipt::default()
             };
-            rlp::items(&receipt.encode()).unwrap()[0].to_vec()
+            rlp::items(&receipt.encode(&Block::default())).unwrap()[0].to_vec()
         };
         assert_eq!([outcome(&[]), outcome(&[7])], [[1], [7]]);
     }
