@@ -136,7 +136,17 @@ fn geth_passes_every_condition_and_serves_on_every_version() {
     let line = format!(
         "run --client geth --input bundled -n 2 --condition all --verify-serving --results all {tests}"
     );
-    sandbox.run_line(&line).exits(0);
+    let ran = sandbox.run_line(&line).exits(0);
+    for fact in [
+        "Exercised on go-ethereum: tests: ",
+        " catch-up, ",
+        "chains of up to 40 blocks",
+        " redials; eth/72",
+        "it served headers of ",
+    ] {
+        assert!(ran.stdout.contains(fact), "{fact}: {}", ran.stdout);
+    }
+    assert!(!ran.stdout.contains("--verify-serving)"), "{}", ran.stdout);
     let results = sandbox.results("all");
     let passed = named(&results, Outcome::Passed);
     for suffix in ["ethereum", "-catch_up", "-dropout", "-new_head"] {

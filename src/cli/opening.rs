@@ -1,8 +1,9 @@
 //! What a run says of itself before its first test.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{hive::Hive, job::Job, output::OutputPaths, source::Source};
+use crate::corpus::files::is_yaml;
 use crate::report::record::Header;
 use crate::run::plan::schedule::Shard;
 use crate::util::{
@@ -21,11 +22,11 @@ pub fn text(
     let options = &header.options;
     let mut lines = vec![format!("WireX {}", header.wirex), format!("Fixtures: {}", job.input)];
     lines.extend(header.fixtures.release.iter().map(|release| format!("Release: {release}")));
-    let root = job
-        .fixtures
-        .as_ref()
-        .map(|fixtures| &fixtures.root)
-        .filter(|_| !Path::new(&job.input).is_dir());
+    let is_unpacked = |root: &&PathBuf| {
+        let input = Path::new(&job.input);
+        !input.is_dir() && *root != input && !is_yaml(input)
+    };
+    let root = job.fixtures.as_ref().map(|fixtures| &fixtures.root).filter(is_unpacked);
     lines.extend(root.map(|root| format!("Unpacked in: {}", root.display())));
     lines.extend(source.as_hive().map(Hive::describe));
     lines.push(format!("Clients: {}", header.client_names().collect::<Vec<_>>().join(", ")));

@@ -2,6 +2,7 @@
 
 pub(crate) mod changes;
 mod entries;
+mod exercised;
 pub(crate) mod hive;
 pub(crate) mod html;
 mod interner;

@@ -57,7 +57,7 @@ pub fn sections(review: &Review) -> Vec<Section<'_>> {
             sections.push(Section::line("Since the baseline, nothing changed.".into()));
         }
     }
-    sections.extend(not_covered(review).into_iter().map(Section::line));
+    sections.extend(exercised(review).into_iter().chain(not_covered(review)).map(Section::line));
     if tally.without_evidence > 0 {
         let (count, bounds) = (tally.without_evidence, evidence::bounds());
         sections.push(Section::line(format!("Failures without evidence: {count}; {bounds}.")));
@@ -111,6 +111,11 @@ pub fn passes(review: &Review) -> Option<(String, Vec<(String, &str)>)> {
 pub fn renaming(review: &Review) -> Option<String> {
     let (before, now) = review.changes.as_ref()?.renamed.as_ref()?;
     Some(format!("{now} is compared with the baseline's {before}."))
+}
+
+/// For each client, what it was seen to do and what no test made it do.
+pub fn exercised(review: &Review) -> Vec<String> {
+    review.tally.coverage.iter().flat_map(|(client, coverage)| coverage.lines(client)).collect()
 }
 
 /// What was skipped or left out, a line for each reason.

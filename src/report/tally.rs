@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use super::names::{Item, Names};
+use super::{
+    exercised::Coverage,
+    names::{Item, Names},
+};
 use crate::report::record::Header;
 use crate::run::{
     event::{Outcome, TestResult},
@@ -18,6 +21,8 @@ pub struct Tally {
     pub skips: BTreeMap<String, usize>,
     /// Paths that were left out of tests that ran, by reason.
     pub omitted_paths: BTreeMap<String, usize>,
+    /// By client.
+    pub coverage: BTreeMap<String, Coverage>,
     pub known_failures: usize,
     pub ignored_failures: usize,
     /// Each is noted with its entry.
@@ -38,6 +43,7 @@ impl Tally {
             red: BTreeMap::new(),
             skips: BTreeMap::new(),
             omitted_paths: BTreeMap::new(),
+            coverage: BTreeMap::new(),
             known_failures: 0,
             ignored_failures: 0,
             unexpected_passes: Names::keeping(limit),
@@ -58,6 +64,9 @@ impl Tally {
             usize::from(outcome == Outcome::Failed && result.evidence.is_none());
         for reason in &result.omitted_paths {
             *self.omitted_paths.entry(reason.clone()).or_default() += 1;
+        }
+        if let Some(exercised) = &result.exercised {
+            self.coverage.entry(result.client.clone()).or_default().add(result, exercised);
         }
         if header.repeat > 1 && outcome != Outcome::Skipped {
             let (passes, runs) = self.repeated.entry(result.name.clone()).or_default();

@@ -7,7 +7,7 @@ const path = require("node:path");
 /**
  * @typedef {{id: string, client?: string, outcome?: string, fork?: string, bal?: string,
  *   reason?: string, message?: string, recurrence?: string, evidence?: string,
- *   client_log?: string}} Result
+ *   client_log?: string, exercised?: object}} Result
  */
 
 const OPTIONS = {

@@ -23,7 +23,7 @@ test("a merged report says what happened, and its links survive a move", async (
     { id: "t::fixed", fork: "PragueToOsakaAtTime15k" },
     { id: "t::short", client: "besu", outcome: "skipped", reason: "one block", fork: "Paris" },
     { id: "t::bal", ...rejected, bal: "served", fork: "Amsterdam" },
-    { id: "t::bal", client: "besu", bal: "withheld", fork: "Amsterdam" },
+    { id: "t::bal", client: "besu", bal: "withheld", fork: "Amsterdam", exercised: { blocks: 3, eth: [71] } },
   ], { shard: { index: 1, count: 2 }, left_out: { "another format": 7 } });
   writeFile(path.join(results, evidence, "client #1.log"), "the log");
   const baseline = writeRecord(within("yesterday"), [{ id: "t::fixed", ...rejected }, { id: "t::gone" }]);
@@ -38,6 +38,9 @@ test("a merged report says what happened, and its links survive a move", async (
   assert.deepEqual(await texts(page, "#not-covered li"), [
     "Incomplete: shard 2/2 is missing for reth, besu", "Skipped, one block: 1", "Left out, another format: 7",
   ]);
+  const [seen, missing] = await texts(page, "#exercised li");
+  assert.equal(seen, "Exercised on besu: tests: 1 plain; chains of up to 3 blocks; eth/71.");
+  assert.match(missing, /^Not exercised on besu: .*--verify-serving.*access lists, which it never asked for/);
   assert.deepEqual(await texts(page, "#grid tbody th"), ["Paris", "Cancun", "PragueToOsakaAtTime15k", "Osaka", "Amsterdam"]);
   assert.deepEqual(await texts(page, "#grid .bad"), ["1 error", "1 failed", "1 failed"]);
   assert.deepEqual(await texts(page, "#grid .excused"), ["1 failed", "1 passed"]);
@@ -116,7 +119,7 @@ test("hostile text stays text", async () => {
     `${hostile[0]}-${everywhere}`,
     "nul\\u{0}escape\\u{1b}[2J\\nline-reth",
   ].sort());
-  for (const section of ["grid", "failures", "changes", "disagreements", "not-covered", "builds"]) {
+  for (const section of ["grid", "failures", "changes", "disagreements", "exercised", "not-covered", "builds"]) {
     assert.ok((await page.textContent(`#${section}`))?.includes(everywhere), section);
   }
   assert.deepEqual([await page.locator("script").count(), await page.locator("img").count()], [5, 0]);

@@ -33,6 +33,7 @@ pub struct Overview {
     renaming: Option<String>,
     entries: Vec<List>,
     repeated: Option<List>,
+    exercised: Vec<String>,
     not_covered: Vec<String>,
     message_note: Option<String>,
 }
@@ -82,6 +83,7 @@ impl Overview {
             renaming: summary::renaming(review).map(|line| one_line(&line).into()),
             entries: entries.collect(),
             repeated,
+            exercised: summary::exercised(review),
             not_covered: summary::not_covered(review),
             message_note,
         }

@@ -12,7 +12,7 @@
  * @typedef {{label: string, count: number, first: string[]}} Names
  * @typedef {{origin: string[], gaps: string[], warnings: string[], runs: [string, string][][],
  *   clients: string[], forks: string[], changes: Names[] | null, renaming: string | null,
- *   entries: Names[], repeated: Names | null, notCovered: string[],
+ *   entries: Names[], repeated: Names | null, exercised: string[], notCovered: string[],
  *   messageNote: string | null}} Overview
  */
 

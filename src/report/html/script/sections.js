@@ -108,6 +108,10 @@ function drawDisagreements() {
   )];
 }
 
+function drawExercised() {
+  return [overview.exercised.length > 0 ? bullets(overview.exercised) : note("No result says what it exercised.")];
+}
+
 function drawNotCovered() {
   const lines = [...overview.gaps.map((gap) => `Incomplete: ${gap}`), ...overview.notCovered];
   return [lines.length > 0 ? bullets(lines) : note("Nothing was skipped or left out.")];
@@ -125,6 +129,7 @@ const SECTIONS = {
   failures: drawFailures,
   changes: drawChanges,
   disagreements: drawDisagreements,
+  exercised: drawExercised,
   "not-covered": drawNotCovered,
   builds: drawBuilds,
 };
