@@ -14,6 +14,7 @@ mod path;
 pub(crate) mod plan;
 pub(crate) mod rerun;
 mod suspension;
+mod thread;
 mod worker;
 
 use anyhow::{Context, Result};
@@ -101,7 +102,11 @@ pub async fn run(parts: Parts, units: Vec<Unit>, interrupt: &CancellationToken) 
         stop_early: OnceLock::new(),
     });
     let first_units = std::iter::from_fn(|| run.take_unit()).take(run.parts.config.workers);
-    let mut workers: JoinSet<_> = first_units.map(|unit| worker::work(run.clone(), unit)).collect();
+    let mut workers = JoinSet::new();
+    // All are taken first, so that no early worker can take another's.
+    for unit in Vec::from_iter(first_units) {
+        workers.spawn_on(worker::work(run.clone(), unit), &thread::start()?);
+    }
     let all_done = async {
         while let Some(ended) = workers.join_next().await {
             ended.context("a worker panicked")??;
