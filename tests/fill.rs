@@ -13,8 +13,10 @@ use walkdir::WalkDir;
 use wirex::corpus::{
     chain::{self, Announce, PathRules, Skip},
     fixture::{
-        Format, INDEX_PATH, engine,
-        genesis::{Account, Genesis, state_root},
+        Format, INDEX_PATH,
+        alloc::{Account, state_root},
+        engine,
+        genesis::Genesis,
     },
 };
 use wirex::eth::fork::Fork;

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 use std::{collections::BTreeMap, sync::Arc};
 
-use crate::corpus::fixture::genesis::{Account, Genesis};
+use crate::corpus::fixture::{alloc::AllocJson, genesis::Genesis};
 pub use crate::eth::fork::CHAIN_ID;
 use crate::eth::{
     blobs::Blobs,
@@ -35,7 +35,7 @@ struct GenesisFile<'a> {
     config: Option<Value>,
     #[serde(flatten)]
     header: SealedHeader,
-    alloc: BTreeMap<String, &'a Account>,
+    alloc: &'a AllocJson,
 }
 
 impl Setup {
@@ -84,13 +84,7 @@ impl Setup {
     }
 
     fn genesis_file(&self, config: Option<Value>) -> serde_json::Result<Vec<u8>> {
-        // nethermind needs the addresses without `0x`.
-        let alloc = self
-            .genesis
-            .alloc
-            .iter()
-            .map(|(address, account)| (hex::encode(address), account))
-            .collect();
+        let alloc = &self.genesis.alloc;
         serde_json::to_vec(&GenesisFile { config, header: self.genesis.sealed_header(), alloc })
     }
 }
@@ -187,11 +181,11 @@ fn geth_config(genesis: &Genesis) -> Value {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::eth::header::Header;
+    use crate::{corpus::fixture::alloc::Alloc, eth::header::Header};
 
     fn setup(network: &str, sync_loop_interval_ms: u64) -> Setup {
-        let alloc = [(Default::default(), Account::default())].into();
-        let genesis = Genesis::new(network.parse().unwrap(), Header::default(), alloc);
+        let alloc = Alloc::from([Default::default()]);
+        let genesis = Genesis::new(network.parse().unwrap(), Header::default(), alloc.into());
         Setup { genesis: Arc::new(genesis), sync_loop_interval_ms }
     }
 

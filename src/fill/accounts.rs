@@ -11,7 +11,7 @@ use super::{
     signer::Signer,
     system_contracts::SYSTEM_CONTRACTS,
 };
-use crate::corpus::fixture::genesis::{Account, Alloc};
+use crate::corpus::fixture::alloc::{Account, Alloc};
 use crate::eth::{fork::Network, header::Quantity};
 
 /// The default coinbase, as in upstream's fixtures.

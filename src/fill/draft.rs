@@ -11,7 +11,7 @@ use super::{
     t8n::{Input, Receipt, Tool},
     transaction::Signed,
 };
-use crate::corpus::fixture::{engine::Withdrawal, genesis::Alloc};
+use crate::corpus::fixture::{alloc::Alloc, engine::Withdrawal};
 use crate::eth::{
     blobs::Blobs,
     block::{Block, encode_body},

@@ -10,7 +10,10 @@ use super::{
     t8n::Tool,
     tree::{Tip, Tree},
 };
-use crate::corpus::fixture::genesis::{Account, Alloc, Genesis, state_root};
+use crate::corpus::fixture::{
+    alloc::{Account, Alloc, state_root},
+    genesis::Genesis,
+};
 use crate::eth::fork::Feature;
 
 /// From this many blocks on, starting geth pays.

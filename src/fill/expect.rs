@@ -12,7 +12,7 @@ use super::{
     scenario::{Expectation, TransactionSpec},
     t8n::Receipt,
 };
-use crate::corpus::fixture::genesis::Alloc;
+use crate::corpus::fixture::alloc::Alloc;
 
 /// Whether a transaction runs to its end.
 #[derive(Debug, Clone, Copy, Deserialize)]

@@ -7,8 +7,9 @@ use super::{
     scenario::GenesisSpec,
 };
 use crate::corpus::fixture::{
+    alloc::{Alloc, state_root},
     config::{Config, GivenBlobs},
-    genesis::{Alloc, Genesis, state_root},
+    genesis::Genesis,
 };
 use crate::eth::{
     blobs::Blobs,
@@ -86,5 +87,5 @@ pub fn genesis(spec: &GenesisSpec, network: Network, alloc: Alloc) -> Result<Gen
         excess_blob_gas: defaults.excess_blob_gas.and(Some(excess_blob_gas.into())),
         ..defaults
     };
-    Ok(Genesis::new(network, header, alloc).with_config(config))
+    Ok(Genesis::new(network, header, alloc.into()).with_config(config))
 }

@@ -26,8 +26,9 @@ use crate::client::{
     setup::Setup,
 };
 use crate::corpus::fixture::{
+    alloc::{Account, Alloc},
     engine::ExecutionPayload,
-    genesis::{Account, Alloc, Genesis},
+    genesis::Genesis,
 };
 use crate::eth::{fork::Feature, header::Quantity};
 use crate::sync::{

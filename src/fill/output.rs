@@ -16,10 +16,7 @@ use super::{
     layout::{CREATED_AT, Files, group_path},
     render::fixture_hash,
 };
-use crate::corpus::fixture::{
-    GROUPS_FOLDER, INDEX_PATH,
-    genesis::{Genesis, state_root},
-};
+use crate::corpus::fixture::{GROUPS_FOLDER, INDEX_PATH, alloc::state_root, genesis::Genesis};
 use crate::util::file::read_whole;
 
 /// The SHA-256 of each file that a fill wrote, by its path.
@@ -43,7 +40,7 @@ fn read_json<T: DeserializeOwned>(file: &Path) -> Option<T> {
 fn fits_own_hashes(file: &Path, is_group: bool) -> bool {
     if is_group {
         let genesis = read_whole(file).and_then(|text| Genesis::parse(&text));
-        return genesis.is_ok_and(|it| state_root(&it.alloc) == it.header.state_root);
+        return genesis.is_ok_and(|it| state_root(&it.alloc.parse()) == it.header.state_root);
     }
     let fits = |mut fixture: Value| {
         let info = fixture.as_object_mut().and_then(|keys| keys.remove("_info"));

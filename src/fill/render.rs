@@ -10,10 +10,7 @@ use super::{
     tree::{Node, Tree},
 };
 use crate::corpus::fixture::{
-    Format,
-    config::Config,
-    engine::ExecutionPayload,
-    genesis::{Alloc, Genesis},
+    Format, alloc::Alloc, config::Config, engine::ExecutionPayload, genesis::Genesis,
 };
 use crate::eth::{
     fork::{Feature, Network},
@@ -40,13 +37,14 @@ pub fn group_hash(genesis: &Genesis) -> B64 {
 
 /// A group file, without the tests that share it.
 pub fn group(genesis: &Genesis) -> Value {
+    let pre = genesis.alloc.parse();
     json!({
         "groupHash": group_hash(genesis),
         "network": genesis.network.to_string(),
         "chainId": Quantity::from(genesis.network.chain_id),
         "genesis": genesis.sealed_header(),
-        "pre": genesis.alloc,
-        "preAccountCount": genesis.alloc.len(),
+        "pre": pre,
+        "preAccountCount": pre.len(),
     })
 }
 
@@ -60,11 +58,11 @@ pub fn fixture(format: Format, tree: &Tree, post: &Alloc, targets: &[Built]) -> 
     });
     if !format.is_grouped() {
         fixture["genesisBlockHeader"] = json!(genesis.sealed_header());
-        fixture["pre"] = json!(genesis.alloc);
+        fixture["pre"] = json!(genesis.alloc.parse());
         fixture["postState"] = json!(post);
     } else {
         fixture["preHash"] = json!(group_hash(genesis));
-        fixture["postStateDiff"] = state_diff(&genesis.alloc, post);
+        fixture["postStateDiff"] = state_diff(&genesis.alloc.parse(), post);
     }
     if format.has_payloads() {
         let payloads = tree.nodes.iter().map(node_entry);

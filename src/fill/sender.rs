@@ -11,7 +11,7 @@ use super::{
     scenario::{AuthorizationSpec, BlockSpec, TransactionSpec},
     transaction::{Access, Authorization, Signed, Transaction, TransactionType},
 };
-use crate::corpus::fixture::genesis::Alloc;
+use crate::corpus::fixture::alloc::Alloc;
 use crate::eth::fork::{Feature, Fork};
 
 /// Enough for a small contract or a request at Amsterdam's prices for new state.

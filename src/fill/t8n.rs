@@ -15,7 +15,7 @@ use super::{
     process::{self, Limits},
     scalar::{DAO_NETWORK, ETHER},
 };
-use crate::corpus::fixture::genesis::Alloc;
+use crate::corpus::fixture::alloc::Alloc;
 use crate::eth::{
     fork::{Feature, Fork},
     header::Quantity,

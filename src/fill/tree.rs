@@ -9,10 +9,7 @@ use std::{
 use super::{draft::Built, scenario::Invalid};
 use crate::corpus::{
     chain::INVALID_ANCESTOR,
-    fixture::{
-        Step,
-        genesis::{Alloc, Genesis},
-    },
+    fixture::{Step, alloc::Alloc, genesis::Genesis},
 };
 use crate::eth::header::Header;
 
@@ -73,7 +70,7 @@ impl<'a> Tree<'a> {
             hash: genesis.block.hash,
             header: genesis.header.clone(),
             is_valid: true,
-            state: Some(Arc::new(genesis.alloc.clone())),
+            state: Some(Arc::new(genesis.alloc.parse())),
             withdrawals: 0,
         };
         Tree {
