@@ -124,8 +124,9 @@ fn the_bundled_fixtures_read_back_as_paths_and_states() {
     for json in fixtures(&root, Format::EngineX) {
         let name = json["preHash"].as_str().unwrap();
         let group = root.join(format!("blockchain_tests_engine_x/pre_alloc/{name}.json"));
-        let Genesis { block: genesis, mut alloc, .. } =
+        let Genesis { block: genesis, alloc, .. } =
             Genesis::parse(&fs::read(group).unwrap()).unwrap();
+        let mut alloc = alloc.parse();
         let fixture = engine::parse(&json.to_string().into()).unwrap();
         assert_eq!(fixture.root, genesis.hash);
 

@@ -131,7 +131,7 @@ mod tests {
             gas_used: 21_000.into(),
             blob_gas_used: Some(131_072.into()),
             receipt_trie: B256::repeat_byte(2),
-            bloom: Bloom::repeat_byte(3),
+            bloom: Bloom::repeat_byte(3).0.into(),
             withdrawals_root: Some(B256::repeat_byte(4)),
             requests_hash: Some(B256::repeat_byte(5)),
             block_access_list_hash: Some(B256::repeat_byte(6)),
