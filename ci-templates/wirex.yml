@@ -158,20 +158,24 @@ jobs:
           gh run download "$last" --name wirex-report --dir "$RUNNER_TEMP/baseline"
           echo "BASELINE=$RUNNER_TEMP/baseline" >>"$GITHUB_ENV"
       - name: Merge and judge; a missing or unfinished shard is red
-        # Naming the shell turns pipefail on.
-        shell: bash
         run: |
           report=$RUNNER_TEMP/report
           wirex report "$report" --html "$report/report.html" --junitxml "$report/junit.xml" \
-            --strict-known-failures ${BASELINE:+--baseline "$BASELINE"} \
-            ${KNOWN_FAILURES:+--known-failures "$KNOWN_FAILURES"} ${IGNORED:+--ignored "$IGNORED"} |
-            sed 's/^/    /' | tee -a "$GITHUB_STEP_SUMMARY"
+            --markdown "$report/summary.md" --strict-known-failures ${BASELINE:+--baseline "$BASELINE"} \
+            ${KNOWN_FAILURES:+--known-failures "$KNOWN_FAILURES"} ${IGNORED:+--ignored "$IGNORED"}
       - if: always()
+        id: upload
         uses: actions/upload-artifact@v4
         with:
           name: wirex-report
           path: ${{ runner.temp }}/report
           overwrite: true
+      - name: Show the summary on the job's page
+        if: always()
+        env:
+          ARTIFACT: ${{ steps.upload.outputs.artifact-url }}
+        # GitHub serves no single file of an artifact, so every link leads to the whole.
+        run: sed "s|](\./[^)]*)|]($ARTIFACT)|g" "$RUNNER_TEMP/report/summary.md" >>"$GITHUB_STEP_SUMMARY"
       - name: Every shard must have ended in order
         if: needs.shard.result != 'success'
         run: exit 1

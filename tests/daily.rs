@@ -136,3 +136,24 @@ fn a_name_cannot_forge_a_line_and_its_command_still_selects_it() {
     sandbox.paste(&format!("{command} --results again")).exits(1);
     assert_eq!(sandbox.results("again").into_keys().collect::<Vec<_>>(), [format!("{id}-client")]);
 }
+
+#[test]
+fn a_bisection_takes_only_a_failure_for_bad() {
+    let sandbox = Sandbox::new();
+    TRANSFERS.label(&sandbox.copy_bundled("fixtures"), 1, false);
+    let wirex = std::path::Path::new(env!("CARGO_BIN_EXE_wirex")).parent().unwrap();
+    let path = format!("{}:{}", wirex.display(), std::env::var("PATH").unwrap());
+    for (build, client, sample, code) in [
+        ("true", GETH_COMMAND, EMPTY_BLOCK, 0),
+        ("true", GETH_COMMAND, TRANSFERS, 1),
+        ("true", "exit 1", TRANSFERS, 125),
+        ("false", GETH_COMMAND, TRANSFERS, 125),
+        ("true", GETH_COMMAND, ONE_BLOCK, 255),
+    ] {
+        let mut step =
+            sandbox.command(concat!(env!("CARGO_MANIFEST_DIR"), "/ci-templates/bisect.sh"));
+        let limit = format!("id:{}", sample.id());
+        step.env("PATH", &path).args([build, "run", "--client-cmd", client, "--sim.limit", &limit]);
+        Ran::of(&mut step).exits(code);
+    }
+}

@@ -110,6 +110,10 @@ fn an_older_green_report_does_not_outlive_a_command_that_fails() {
         assert_contains(&sandbox.read("r.html"), &["<h1>Red: incomplete"]);
         assert_contains(&sandbox.read("r.md"), &["WireX: Red: incomplete"]);
     }
+    sandbox.run_line("report out --html out/report.html").exits(0);
+    fs::remove_file(sandbox.path("out/results.jsonl")).unwrap();
+    sandbox.run_line("run --client-cmd false --input typo --results out").exits(4);
+    assert_contains(&sandbox.read("out/report.html"), &["<h1>Red: incomplete"]);
 }
 
 #[test]

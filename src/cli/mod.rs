@@ -70,7 +70,7 @@ async fn dispatch(args: Vec<OsString>) -> Result<Exit> {
     match command {
         Command::Run(args) => return run::run(*args, &signals::watch()?).await,
         Command::Repro(given) => {
-            given.output.files.prepare([])?;
+            given.output.prepare([])?;
             return repro::repro(&given, &args, &signals::watch()?).await;
         }
         Command::Report(args) => return report::report(&args),

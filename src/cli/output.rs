@@ -13,7 +13,7 @@ use tracing::level_filters::LevelFilter;
 
 use super::reports::{ReportFiles, make_folder};
 use crate::report::{
-    record::{Header, Record},
+    record::{self, Header, Record},
     review::Review,
     summary,
     terminal::{self, Verbosity, say},
@@ -25,6 +25,8 @@ use crate::util::{
     logging,
     text::counted,
 };
+
+const PAGE: &str = "report.html";
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Results")]
@@ -63,6 +65,18 @@ pub struct OutputArgs {
     pub quiet: u8,
 }
 
+impl OutputArgs {
+    /// Like [`ReportFiles::prepare`]. The page in the results is outdated only if it has lost its
+    /// record, since it is true of that record whatever becomes of this run.
+    pub fn prepare<'a>(&self, lists: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+        let unused = self.results.as_ref().filter(|folder| !folder.join(record::FILE).exists());
+        let html = unused.map(|folder| folder.join(PAGE));
+        self.files
+            .prepare(lists)
+            .and(ReportFiles { html, junitxml: None, markdown: None }.outdate())
+    }
+}
+
 /// Where a run writes.
 pub struct OutputPaths {
     pub log: PathBuf,
@@ -84,7 +98,7 @@ impl OutputPaths {
                 .map_err(usage)?
                 .keep(),
         })?;
-        let html = output.files.html.clone().unwrap_or_else(|| results.join("report.html"));
+        let html = output.files.html.clone().unwrap_or_else(|| results.join(PAGE));
         let reports =
             ReportFiles { html: (!output.no_html).then_some(html), ..output.files.clone() };
         Ok(OutputPaths { log: output.log_to.join(format!("{stem}-main.log")), results, reports })

@@ -28,7 +28,7 @@ pub async fn run(args: RunArgs, interrupt: &CancellationToken) -> Result<Exit> {
     // A path that is refused must reach Hive too, so the refusal waits for the source.
     let prepared = match args.select.collect_only {
         true => Ok(()),
-        false => args.output.files.prepare(args.gate.files()),
+        false => args.output.prepare(args.gate.files()),
     };
     let source = unless_interrupted(
         interrupt,

@@ -116,8 +116,8 @@ fn places(order: impl ExactSizeIterator<Item = u32>) -> Vec<u32> {
     places
 }
 
-/// The forks' names, and then for each case: how much of the previous ID its own begins with, the
-/// rest of it, its fork, and the kind and the milliseconds of each of its results.
+/// The forks' names, and then for each case: how much of the previous ID its own begins and ends
+/// with, the rest of it, its fork, and the kind and the milliseconds of each of its results.
 impl Serialize for Table {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         use serde::ser::SerializeSeq;
@@ -125,10 +125,11 @@ impl Serialize for Table {
         sequence.serialize_element(&self.forks.values)?;
         for rows in self.rows.chunk_by(|a, b| a.case == b.case) {
             let Case { id, fork, .. } = &self.cases[rows[0].case];
-            let shared = shared_start(previous, id);
+            let start = shared(previous.bytes(), id.bytes());
+            let end = shared(previous[start..].bytes().rev(), id[start..].bytes().rev());
             let results: Vec<_> =
                 rows.iter().flat_map(|row| [row.kind, row.milliseconds]).collect();
-            sequence.serialize_element(&(shared, &id[shared..], fork, results))?;
+            sequence.serialize_element(&(start, end, &id[start..id.len() - end], fork, results))?;
             previous = id;
         }
         sequence.end()
@@ -136,6 +137,6 @@ impl Serialize for Table {
 }
 
 /// Counts ASCII only, where JavaScript's lengths are the same as Rust's.
-fn shared_start(a: &str, b: &str) -> usize {
-    a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b && a.is_ascii()).count()
+fn shared(a: impl Iterator<Item = u8>, b: impl Iterator<Item = u8>) -> usize {
+    a.zip(b).take_while(|(a, b)| a == b && a.is_ascii()).count()
 }

@@ -33,21 +33,21 @@ const clients = [...new Set([...overview.clients, ...kinds.map((kind) => kind.cl
 
 /**
  * A case is a fixture in one variant. Its rows, one for each result, are next to each other.
- * @param {[string[], ...[number, string, number, number[]][]]} packed
+ * @param {[string[], ...[number, number, string, number, number[]][]]} packed
  */
 function unpack([forkNames, ...cases]) {
-  const size = cases.reduce((sum, [, , , results]) => sum + results.length / 2, 0);
+  const size = cases.reduce((sum, [, , , , results]) => sum + results.length / 2, 0);
   const [caseOf, kindOf, milliseconds] = [0, 1, 2].map(() => new Uint32Array(size));
   let [row, id] = [0, ""];
-  const ids = cases.map(([shared, rest, , results], index) => {
+  const ids = cases.map(([start, end, rest, , results], index) => {
     for (let at = 0; at < results.length; at += 2, row++) {
       caseOf[row] = index;
       kindOf[row] = results[at];
       milliseconds[row] = results[at + 1];
     }
-    return id = id.slice(0, shared) + rest;
+    return id = id.slice(0, start) + rest + id.slice(id.length - end);
   });
-  return { size, ids, forks: cases.map(([, , fork]) => forkNames[fork]), caseOf, kindOf, milliseconds };
+  return { size, ids, forks: cases.map(([, , , fork]) => forkNames[fork]), caseOf, kindOf, milliseconds };
 }
 
 const kindOf = (/** @type {number} */ row) => kinds[table.kindOf[row]];
