@@ -118,7 +118,8 @@ fn the_hint_for_an_empty_selection_fits_the_option() {
 fn a_reader_may_leave_a_listing_early() {
     let sandbox = Sandbox::new();
     let mut command = sandbox.line("--client geth --input bundled --collect-only");
-    assert_eq!(Ran::of(command.stdout(std::io::pipe().unwrap().1)).exits(0).stderr, "");
+    let without_reader = std::io::pipe().unwrap().1;
+    assert_eq!(Ran::of(command.stdout(without_reader)).exits(0).stderr, "");
 }
 
 #[test]

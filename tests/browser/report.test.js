@@ -57,7 +57,7 @@ test("a merged report says what happened, and its links survive a move", async (
   ]);
   assert.match(await page.innerText("#builds"), /reth\/v1\.2\.3 \(image of reth\)[^]*v21\.0\.2[^]*f1c5[^]*--wirex-min-blocks 1[^]*binary 0123/);
   await unfold(page, "#failures");
-  assert.match(await page.innerText("#failures"), /order-dependent[^]*gas used: 1, not 2[^]*KNOWN_FAIL \(#7\)[^]*UNEXPECTED_PASS/);
+  assert.match(await page.innerText("#failures"), /order-dependent[^]*gas used: 1, not 2[^]*UNEXPECTED_PASS[^]*KNOWN_FAIL \(#7\)/);
   await screenshots(page, "nightly");
 
   assert.equal(await search(page, "GAS t::"), "3 of 8 tests");
@@ -100,6 +100,7 @@ test("hostile text stays text", async () => {
   const results = writeRecord(within("hostile"), [
     ...hostile.map((text, index) => ({
       id: text, outcome: "failed", reason: text.slice(0, 60), message: text, evidence: evidence[index],
+      fork: everywhere,
     })),
     { id: hostile[0], client: everywhere, fork: everywhere },
     { id: "nul\0escape\x1b[2J\nline", fork: "__proto__", outcome: "skipped", reason: everywhere },
