@@ -102,7 +102,7 @@ test("hostile text stays text", async () => {
       id: text, outcome: "failed", reason: text.slice(0, 60), message: text, evidence: evidence[index],
       fork: everywhere,
     })),
-    { id: hostile[0], client: everywhere, fork: everywhere },
+    { id: hostile[0], client: everywhere, fork: everywhere, exercised: { blocks: 3, eth: [71] } },
     { id: "nul\0escape\x1b[2J\nline", fork: "__proto__", outcome: "skipped", reason: everywhere },
   ], { wirex: everywhere, left_out: { [everywhere]: 1 } });
   writeFile(path.join(results, evidence[0], "<img src=x>"), "");
