@@ -10,7 +10,7 @@ fn run_in_order(scenarios: &[(&str, String)]) -> Ran {
     let document = |(title, rest): &(_, _)| format!("title: {title}\nforks: [Paris]\n{rest}\n");
     sandbox.write("chains.yaml", scenarios.iter().map(document).collect::<Vec<_>>().join("---\n"));
     sandbox.run_line("fill chains.yaml --output filled").exits(0);
-    sandbox.run_line("run --client geth --input filled --wirex-no-sort-by-chain-length").exits(0)
+    sandbox.run_line("run --client geth --input filled -v --wirex-no-sort-by-chain-length").exits(0)
 }
 
 /// Blocks that are the same in every scenario.

@@ -1,7 +1,6 @@
 //! The clients of one worker: the one in use, and at most one more.
 
 use anyhow::Result;
-use futures_util::FutureExt;
 use std::{collections::HashSet, sync::Arc};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::task::AbortOnDropHandle;
@@ -112,7 +111,7 @@ impl Clients {
     }
 
     /// Keeps a client for the unit's next test, unless `cause` or its isolation speaks against that.
-    pub fn give_back(
+    pub async fn give_back(
         &mut self,
         mut client: Client,
         test: &Test,
@@ -121,9 +120,8 @@ impl Clients {
         trace: &mut Trace,
     ) {
         client.history.push(test.clone());
-        // A launcher that can read the log has it in memory.
         if self.run.parts.keeps_client_logs
-            && let Some(Some(log)) = client.node.instance.log().now_or_never()
+            && let Some(log) = client.node.instance.log().await
         {
             let kept = self.log.get_or_insert_default();
             kept.extend(log);

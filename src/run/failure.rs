@@ -27,7 +27,7 @@ pub async fn examine(
     let (test, cause) = (&failed.test.clone(), failed.failure.cause);
     let mut result = TestResult::new(test, Outcome::Failed, cause.to_string(), "");
     let has_synced = cause != Cause::WrongGenesis;
-    let is_excused = run.excuses(test);
+    let is_excused = run.excuses(test, cause);
     if has_synced && !run.parts.config.sync.is_attached && !is_excused {
         let diagnosis = trace.timed(DIAGNOSE, diagnose(&failed, run, clients)).await?;
         result.recurrence = diagnosis.recurrence;

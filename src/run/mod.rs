@@ -41,7 +41,7 @@ use crate::run::{
     },
     rerun::Rerun,
 };
-use crate::sync::{node::Settings, trace::Trace};
+use crate::sync::{node::Settings, trace::Trace, verdict::failure::Cause};
 use crate::util::{exit::unless_interrupted, lock::lock, text::counted};
 
 /// How a run goes about its units.
@@ -140,9 +140,10 @@ impl Run {
         self.health(test, |health| health.started(&test.entry.fork));
     }
 
-    /// Whether a failure of the test would leave the run green.
-    fn excuses(&self, test: &Test) -> bool {
-        self.parts.gate.status(&TestResult::new(test, Outcome::Failed, "", "")).is_excused()
+    /// Whether this failure of the test would leave the run green.
+    fn excuses(&self, test: &Test, cause: Cause) -> bool {
+        let failure = TestResult::new(test, Outcome::Failed, cause.to_string(), "");
+        self.parts.gate.status(&failure).is_excused()
     }
 
     fn should_start_ahead(&self) -> bool {

@@ -102,7 +102,7 @@ impl PathRunner<'_> {
         let began = Instant::now();
         let verdict = client.node.run(path, trace).await;
         let failure = verdict.as_ref().err().map(|(failure, _)| failure);
-        if failure.is_none() || !run.excuses(test) {
+        if failure.is_none_or(|failure| !run.excuses(test, failure.cause)) {
             let fetches_heads = client.node.fetches_heads;
             run.health(test, |health| health.judged(path, failure, began.elapsed(), fetches_heads));
         }
@@ -133,7 +133,7 @@ impl PathRunner<'_> {
             }))),
         };
         let cause = verdict.as_ref().err().map(|not_passed| not_passed.failure().cause);
-        clients.give_back(client, test, cause, is_isolated, trace);
+        clients.give_back(client, test, cause, is_isolated, trace).await;
         Ok(verdict)
     }
 }

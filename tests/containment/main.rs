@@ -87,6 +87,14 @@ fn a_known_failure_is_not_tried_again() {
 }
 
 #[test]
+fn a_known_failure_with_another_reason_is_diagnosed() {
+    let trial = Trial::new();
+    trial.sandbox.write("known.json", r#"{"tests/": {"reason": "no verdict"}}"#);
+    let flags = "--scripted --fault rejects-after-sync";
+    trial.run(flags, &[VALID], "--known-failures known.json").exits(1).says("It is reproducible");
+}
+
+#[test]
 fn diagnoses_are_bounded() {
     let trial = Trial::new();
     trial.run("--scripted --fault crashes --on-test 2", &[], ONE_AT_A_TIME).exits(1);

@@ -67,7 +67,7 @@ async fn the_commands_use_the_engine_of_docker_host() {
     let run = |line: &str| Ran::of(sandbox.line(line).env("DOCKER_HOST", &host));
     run(&format!("--input bundled --client-image {IMAGE} {}", only(&[TRANSFERS])))
         .exits(1)
-        .says(&format!("FAILED {} - ERROR: client did not start", TRANSFERS.name()))
+        .says(&format!("ERROR {} - client did not start", TRANSFERS.name()))
         .says("bad genesis")
         .says(&format!("run --client-image {IMAGE}"));
     assert_eq!(fake.names(), [""; 0]);

@@ -33,10 +33,8 @@ impl Entry {
         Ok(Entry { pr: pr.unwrap_or_default(), reasons })
     }
 
-    /// An empty `reason` stands for one that is not known yet.
     pub fn excuses(&self, reason: &str) -> bool {
         self.reasons.is_empty()
-            || reason.is_empty()
             || self.reasons.iter().any(|pinned| pinned.eq_ignore_ascii_case(reason))
     }
 }
