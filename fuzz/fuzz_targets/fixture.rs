@@ -1,7 +1,13 @@
 //! A fixture file from its scan to its paths, and a group file.
 #![no_main]
 
-use wirex::corpus::{chain::{Announce, PathRules, self}, entry::Reading, fixture::{Format, genesis::Genesis}, load, scan::scan};
+use wirex::corpus::{
+    chain::{self, Announce, PathRules},
+    entry::Reading,
+    fixture::{Format, genesis::Genesis},
+    load,
+    scan::scan,
+};
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
     let rules = PathRules { min_blocks: 1, announce: Announce::Payload };

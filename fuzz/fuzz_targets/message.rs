@@ -2,7 +2,15 @@
 #![no_main]
 
 use std::sync::Arc;
-use wirex::eth::{devp2p::{eth::{Request, Status}, frame::Message, p2p::{DisconnectReason, Hello}}, header::Header, rlp};
+use wirex::eth::{
+    devp2p::{
+        eth::{Request, Status},
+        frame::Message,
+        p2p::{DisconnectReason, Hello},
+    },
+    header::Header,
+    rlp,
+};
 use wirex::sync::{store::Store, variant::BalMode};
 
 libfuzzer_sys::fuzz_target!(|input: (u8, u8, &[u8])| {

@@ -2,7 +2,11 @@
 #![no_main]
 
 use secp256k1::SecretKey;
-use wirex::eth::devp2p::{ecies, frame::{Codec, MAX_MESSAGE, Message}, handshake::{Handshake, Randomness, Secrets}};
+use wirex::eth::devp2p::{
+    ecies,
+    frame::{Codec, MAX_MESSAGE, Message},
+    handshake::{Handshake, Randomness, Secrets},
+};
 
 /// Both directions have the same keys, so a codec reads what another wrote.
 fn codec() -> Codec {
