@@ -103,6 +103,7 @@ fn rlp_formats_run_before_and_after_the_merge() {
     let options = format!("{formats} -k 'fork_London or wrong_requests_hash' --results out");
     run_bundled(&sandbox, &options).exits(0);
     let expected = [
+        "client_faults.yaml::gas_limit_rises_too_fast_before_the_merge[fork_London-blockchain_test_x]",
         "pre_merge.yaml::contract_calls[fork_London-blockchain_test_x]",
         "pre_merge.yaml::two_uncles_at_two_ether[fork_London-blockchain_test]",
         "pre_merge.yaml::two_uncles_at_two_ether[fork_London-blockchain_test_x]",

@@ -145,7 +145,11 @@ fn starting_ahead_changes_no_outcome_and_two_clients_a_worker_are_the_most() {
         assert!((2..=4).contains(&most_alive), "{most_alive} clients were alive at once");
         let results = trial.results();
         assert_eq!(named(&results, Outcome::Error), [""; 0]);
-        results.into_iter().map(|(test, it)| (test, it.outcome, it.recurrence)).collect::<Vec<_>>()
+        // The workers share the bound on diagnoses, so timing decides which failures get one.
+        let mut recurrences = Vec::from_iter(results.values().filter_map(|it| it.recurrence));
+        recurrences.dedup();
+        assert_eq!(recurrences, [Recurrence::OrderDependent]);
+        results.into_iter().map(|(test, it)| (test, it.outcome)).collect::<Vec<_>>()
     });
     assert_eq!(ahead, in_turn);
 }
