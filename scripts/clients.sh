@@ -17,10 +17,10 @@ shift
 status=0
 for client in "${clients[@]}"; do
   name=${client%%=*}
-  gate=(--known-failures "$lists/$name.json")
-  # Tests that the client passes or fails by chance.
-  if [[ -f $lists/$name-flaky.txt ]]; then gate+=(--ignored "$lists/$name-flaky.txt"); fi
-  "$wirex" run --client "$client" --input bundled -q "${gate[@]}" \
+  options=(--known-failures "$lists/$name.json")
+  # No list excuses a test on whose network the client does not start, so this leaves those out.
+  if [[ -f $lists/$name.select ]]; then options+=(-k "$(<"$lists/$name.select")"); fi
+  "$wirex" run --client "$client" --input bundled -q "${options[@]}" \
     --format blockchain_test_engine_x --format blockchain_test_x "$@" || status=1
 done
 exit "$status"

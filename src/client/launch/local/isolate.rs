@@ -114,5 +114,5 @@ fn enter_new_network() -> io::Result<()> {
 
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
 fn enter_new_network() -> io::Result<()> {
-    Err(io::Error::other("only Linux has them"))
+    Err(io::Error::other("WireX can do that only on Linux with glibc"))
 }
