@@ -19,7 +19,7 @@ for client in "${clients[@]}"; do
   name=${client%%=*}
   options=(--known-failures "$lists/$name.json")
   # No list excuses a test on whose network the client does not start, so this leaves those out.
-  if [[ -f $lists/$name.select ]]; then options+=(-k "$(<"$lists/$name.select")"); fi
+  if [[ -f $lists/$name.regex ]]; then options+=(--regex "$(<"$lists/$name.regex")"); fi
   "$wirex" run --client "$client" --input bundled -q "${options[@]}" \
     --format blockchain_test_engine_x --format blockchain_test_x "$@" || status=1
 done
