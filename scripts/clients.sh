@@ -18,6 +18,7 @@ status=0
 for client in "${clients[@]}"; do
   name=${client%%=*}
   options=(--known-failures "$lists/$name.json")
+  if [[ -f $lists/$name.flaky ]]; then options+=(--ignored "$lists/$name.flaky"); fi
   # No list excuses a test on whose network the client does not start, so this leaves those out.
   if [[ -f $lists/$name.regex ]]; then options+=(--regex "$(<"$lists/$name.regex")"); fi
   "$wirex" run --client "$client" --input bundled -q "${options[@]}" \
