@@ -7,6 +7,7 @@ use super::{
     accounts::Accounts,
     draft::Built,
     mistake::{Mistake, require},
+    scalar::Small,
     scenario::{Invalid, TransactionChange},
 };
 
@@ -57,6 +58,16 @@ fn change_transaction(
     changed.value = change.value.map_or(changed.value, |value| value.0);
     changed.max_fee = change.max_fee.map_or(changed.max_fee, |fee| fee.0);
     changed.chain_id = change.chain_id.map(|id| id.0).or(changed.chain_id);
+    let kept =
+        |count: Option<Small>| count.and_then(|it| it.0.try_into().ok()).unwrap_or(usize::MAX);
+    changed.blob_hashes.truncate(kept(change.blobs));
+    changed.authorizations.truncate(kept(change.authorizations));
+    if let Some(version) = change.blob_hash_version {
+        let Ok(version) = u8::try_from(version.0) else {
+            return Err(Mistake::at(place, "`blob_hash_version` is one byte; use 0 to 255"));
+        };
+        changed.blob_hashes.iter_mut().for_each(|hash| hash[0] = version);
+    }
     *signed = changed.sign(change.signature);
     block.header.transactions_trie = block.body.transactions_root();
     Ok(())

@@ -205,5 +205,9 @@ pub struct TransactionChange {
     pub value: Option<Number>,
     pub max_fee: Option<Number>,
     pub chain_id: Option<Small>,
+    /// How many of them are kept.
+    pub blobs: Option<Small>,
+    pub authorizations: Option<Small>,
+    pub blob_hash_version: Option<Small>,
     pub signature: Option<SignatureFlaw>,
 }

@@ -33,6 +33,8 @@ pub enum SignatureFlaw {
     HighS,
     ZeroR,
     ZeroS,
+    /// A `v` that no type of transaction allows.
+    BadV,
 }
 
 #[derive(Clone, Copy)]
@@ -58,6 +60,7 @@ impl Signature {
             }
             SignatureFlaw::ZeroR => Signature { r: U256::ZERO, ..self },
             SignatureFlaw::ZeroS => Signature { s: U256::ZERO, ..self },
+            SignatureFlaw::BadV => self,
         }
     }
 }
@@ -171,7 +174,11 @@ impl Transaction {
         let message = self.envelope(fields.iter().chain(replay_guard.iter().flatten()));
         let sound = Signature::new(&message, &self.sender.key);
         let Signature { odd, r, s } = flaw.map_or(sound, |flaw| sound.with(flaw));
-        fields.extend(trailer(even_v + U256::from(odd), r, s));
+        let v = match flaw {
+            Some(SignatureFlaw::BadV) => U256::from(29),
+            _ => even_v + U256::from(odd),
+        };
+        fields.extend(trailer(v, r, s));
         let raw = self.envelope(&fields).into();
         let mut json: Value = fields.into_iter().map(|(key, value, _)| (key, value)).collect();
         json["type"] = json!(U256::from(self.kind as u8));
