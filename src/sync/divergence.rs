@@ -23,10 +23,12 @@ pub async fn divergence(node: &mut Node, path: &ChainPath) -> String {
             let (id, method) = (block.id(), call.method());
             match calls.make(&mut node.link, call).await {
                 Ok(Answer::Status(status)) if status.is_refusal() => {
-                    let field = status
-                        .validation_error
-                        .as_ref()
-                        .and_then(|reason| differing_field(block, reason.as_str()));
+                    let reason = status.validation_error.as_ref().map_or("", |it| it.as_str());
+                    let log = node.instance.log().await.unwrap_or_default();
+                    let field = differing_field(
+                        block,
+                        &format!("{reason}\n{}", String::from_utf8_lossy(&log)),
+                    );
                     let field =
                         field.map_or(String::new(), |field| format!("\nDiffering field: {field}"));
                     return format!(
