@@ -8,6 +8,7 @@ use wirex::eth::{
         frame::Message,
         p2p::{DisconnectReason, Hello},
     },
+    fork::Fork,
     header::Header,
     rlp,
 };
@@ -15,7 +16,8 @@ use wirex::sync::{store::Store, variant::BalMode};
 
 libfuzzer_sys::fuzz_target!(|input: (u8, u8, &[u8])| {
     let (id, version, payload) = (u64::from(input.0 % 0x28), 68 + input.1 % 5, input.2);
-    let genesis = Header::default().to_block(vec![0xc2, 0xc0, 0xc0].into(), None);
+    let genesis = Header::genesis(Fork::Osaka, Default::default())
+        .to_block(vec![0xc2, 0xc0, 0xc0].into(), None);
     let store = Store::new("Osaka".parse().unwrap(), Arc::new(genesis), BalMode::Served);
     let _ = Hello::decode(payload).map(|hello| hello.offer());
     let _ = DisconnectReason::decode(payload).to_string();
