@@ -27,5 +27,7 @@ jobs:
             target
           key: ${{ runner.os }}-${{ hashFiles('Cargo.lock', 'Makefile', 'tests/browser/package-lock.json') }}
       - run: make lint
+      # Three tests create a network namespace.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: make test
       - run: make check-reports
