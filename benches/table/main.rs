@@ -15,6 +15,7 @@ use std::{
 };
 use tempfile::TempDir;
 use wirex::corpus::fixture::Format;
+use wirex::sync::condition::Condition;
 use wirex::util::text::shell_command;
 
 use self::process::{Cost, measure, median_wall};
@@ -46,6 +47,7 @@ struct Args {
 enum Part {
     Startup,
     Local,
+    Conditions,
     HiveSmoke,
     HiveWide,
     HiveGroups,
@@ -90,6 +92,7 @@ fn main() -> Result<()> {
         match (part, &bench.args.hive) {
             (Part::Startup, _) => bench.startup()?,
             (Part::Local, _) => bench.local()?,
+            (Part::Conditions, _) => bench.conditions()?,
             (Part::HiveSmoke, Some(hive)) => bench.under_hive(hive, "smoke", "57 boots")?,
             (Part::HiveWide, Some(hive)) => bench.under_hive(hive, "wide", "950 boots")?,
             (Part::HiveGroups, Some(hive)) => bench.largest_groups(hive)?,
@@ -175,7 +178,7 @@ impl Bench {
                 1000.0 * cost.own_kernel_cpu / cost.tests()?
             ),
             String::new(),
-            "1 ms",
+            "0.7 ms",
         );
         row(
             &format!("Peak memory, {of}"),
@@ -218,7 +221,24 @@ impl Bench {
     fn local(&self) -> Result<()> {
         let name = "wide on local geth";
         let run = &mut self.run(&self.wide, &["--client", "geth", "--strict-known-failures"]);
-        self.own_cost(name, &self.in_boots(name, run, "335 boots")?)
+        let plain = self.in_boots(name, run, "335 boots")?;
+        self.own_cost(name, &plain)?;
+        let more = measure(run.arg("--verify-serving"))?.wall / plain.wall - 1.0;
+        let more = format!("{:+.0}% time", 100.0 * more);
+        row("The same with `--verify-serving`", more, String::new(), "+25%");
+        Ok(())
+    }
+
+    fn conditions(&self) -> Result<()> {
+        let smoke = self.unpack("smoke")?;
+        for name in Condition::ALL.map(Condition::name) {
+            let options = ["--client", "geth", "-n", "1", "--condition", name];
+            let cost = measure(&mut self.run(&smoke, &options))?;
+            let (tests, starts) = (cost.tests()?, cost.starts()?);
+            let value = format!("{:.3} s; {tests} tests, {starts} starts", cost.wall / tests);
+            row(&format!("A test of smoke under {name}, one worker"), value, String::new(), "");
+        }
+        Ok(())
     }
 
     fn under_hive(&self, hive: &str, name: &str, mark: &str) -> Result<()> {
@@ -270,6 +290,8 @@ impl Bench {
             busy.tests()? / busy.own_cpu
         );
         row("wide on the scripted client, 16 workers", rates, String::new(), "");
+        let share = format!("{:.0}%", 100.0 * busy.busiest_thread_cpu / busy.own_cpu);
+        row("Its share of WireX's CPU on the busiest thread", share, String::new(), "25%");
         let once = measure(&mut self.run(&self.wide, &["--client-cmd", &client]))?;
         corpora::ten_times(&self.wide, &self.path("tenfold"))?;
         let tenfold = measure(&mut self.run(&self.path("tenfold"), &["--client-cmd", &client]))?;

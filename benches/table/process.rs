@@ -20,6 +20,7 @@ pub struct Cost {
     pub own_cpu: f64,
     /// The part of that in the kernel.
     pub own_kernel_cpu: f64,
+    pub busiest_thread_cpu: f64,
     /// Of every other process of the machine: clients, Hive, Docker.
     pub others_cpu: f64,
     pub peak_memory: f64,
@@ -52,6 +53,18 @@ fn machine_cpu() -> Result<f64> {
     Ok((ticks.iter().sum::<f64>() - idle - waiting) / TICKS_PER_SECOND)
 }
 
+/// The seconds in user code and in the kernel, from the text of a `stat` file.
+fn cpu_seconds(stat: &str) -> Result<Vec<f64>> {
+    let fields = stat.rsplit(") ").next().unwrap_or_default().split(' ').skip(11).take(2);
+    fields.map(|ticks| Ok(ticks.parse::<f64>()? / TICKS_PER_SECOND)).collect()
+}
+
+fn busiest_thread(process: u32) -> f64 {
+    let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
+    let stats = threads.flat_map(|thread| fs::read_to_string(thread.path().join("stat")));
+    stats.flat_map(|stat| cpu_seconds(&stat)).map(|parts| parts.iter().sum()).fold(0.0, f64::max)
+}
+
 /// Runs `command`, which must succeed.
 pub fn measure(command: &mut Command) -> Result<Cost> {
     let (began, machine_before) = (Instant::now(), machine_cpu()?);
@@ -63,7 +76,7 @@ pub fn measure(command: &mut Command) -> Result<Cost> {
         stdout.read_to_string(&mut output).map(|_| (output, began.elapsed()))
     });
     let read = |file: &str| fs::read_to_string(format!("/proc/{}/{file}", child.id()));
-    let mut peak_memory = 0.0;
+    let (mut peak_memory, mut busiest_thread_cpu) = (0.0, 0.0f64);
     // A process keeps its times until it is waited for, but its memory only while it lives.
     let times = loop {
         let status = read("status")?;
@@ -73,12 +86,10 @@ pub fn measure(command: &mut Command) -> Result<Cost> {
             }
             None => break read("stat")?,
         }
-        std::thread::sleep(Duration::from_millis(20));
+        busiest_thread_cpu = busiest_thread_cpu.max(busiest_thread(child.id()));
+        std::thread::sleep(Duration::from_millis(50));
     };
-    let fields = times.rsplit(") ").next().unwrap_or_default().split(' ').skip(11).take(2);
-    let seconds = fields
-        .map(|ticks| Ok(ticks.parse::<f64>()? / TICKS_PER_SECOND))
-        .collect::<Result<Vec<_>>>()?;
+    let seconds = cpu_seconds(&times)?;
     let (output, wall) = reader.join().ok().context("the reader panicked")??;
     let ending = &output[output.floor_char_boundary(output.len().saturating_sub(SHOWN_BYTES))..];
     ensure!(child.wait()?.success(), "{command:?} failed:\n{ending}");
@@ -86,6 +97,7 @@ pub fn measure(command: &mut Command) -> Result<Cost> {
         wall: wall.as_secs_f64(),
         own_cpu: seconds[0] + seconds[1],
         own_kernel_cpu: seconds[1],
+        busiest_thread_cpu,
         others_cpu: machine_cpu()? - machine_before - seconds[0] - seconds[1],
         peak_memory,
         output,
