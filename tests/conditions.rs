@@ -152,6 +152,8 @@ fn geth_passes_every_condition_and_serves_on_every_version() {
     for suffix in ["ethereum", "-catch_up", "-dropout", "-new_head"] {
         assert!(passed.iter().filter(|name| name.ends_with(suffix)).count() >= 3, "{suffix}");
     }
+    let by_hash = "--format blockchain_test_x --condition dropout -k wrong_state_root";
+    sandbox.run_line(&format!("run --client geth --input bundled {by_hash}")).exits(0);
     for version in [69, 70] {
         let options =
             format!("--verify-serving --wirex-eth-version {version} {}", only(&[TRANSFERS]));

@@ -7,7 +7,7 @@ use super::{
     catch_up,
     variant::{BalMode, Variant},
 };
-use crate::corpus::chain::{ChainPath, Expect, Skip};
+use crate::corpus::chain::{ChainPath, Expect, Needed, Skip};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -65,6 +65,13 @@ impl fmt::Display for Condition {
     }
 }
 
+/// The blocks at whose request the peer may hang up. That of the head's header is spared: a client
+/// may make it inside the forkchoice update, which would then last until the request times out.
+pub(super) fn interruptible(path: &ChainPath) -> impl Iterator<Item = Needed<'_>> {
+    let head = path.head().wire.hash;
+    path.needed().filter(move |needed| needed.with_body || needed.block.hash != head)
+}
+
 /// Passes a path on, unless the variant's condition cannot apply to it.
 pub fn admit(variant: Variant, path: ChainPath) -> Result<ChainPath, Skip> {
     let has_several_items = path.steps().any(|step| {
@@ -83,8 +90,8 @@ pub fn admit(variant: Variant, path: ChainPath) -> Result<ChainPath, Skip> {
         }
         Condition::Dropout => path
             .steps()
-            .all(|step| step.needed().next().is_none())
-            .then_some("there is nothing to fetch"),
+            .all(|step| interruptible(step).next().is_none())
+            .then_some("there is no download to interrupt"),
         Condition::NewHead => None,
     };
     obstacle.map_or(Ok(path), |why| Err(Skip::Condition(format!("{}: {why}", variant.condition))))

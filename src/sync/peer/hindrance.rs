@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use crate::corpus::chain::ChainPath;
 use crate::eth::devp2p::eth::Query;
 use crate::sync::{
-    condition::Condition,
+    condition::{Condition, interruptible},
     store::{Reply, Served, Store},
 };
 
@@ -36,7 +36,7 @@ impl Hindrance {
         match condition {
             Condition::Trickle => Hindrance::OneItem,
             Condition::Dropout => {
-                let missing = || path.needed().filter(|needed| !served.covers(needed));
+                let missing = || interruptible(path).filter(|needed| !served.covers(needed));
                 let at_bodies = missing().any(|needed| needed.with_body);
                 let blocks = missing().filter(|needed| needed.with_body == at_bodies);
                 Hindrance::HangUp { blocks: blocks.map(|it| it.block.hash).collect(), at_bodies }
