@@ -12,20 +12,20 @@ use crate::client::rpc::{
     client::MAX_REPLY_BYTES,
     types::{PayloadStatus, Status},
 };
-use crate::corpus::fixture::{TestBlock, built, engine::Withdrawal, rlp_blocks::header_field};
+use crate::corpus::fixture::{
+    TestBlock, built,
+    engine::Withdrawal,
+    rlp_blocks::{field, field_of},
+};
 use crate::eth::{
     block::Block,
     fork::{Feature, Fork},
-    rlp,
 };
 
 const BLOCK_TIME: u64 = 12;
 /// How long a client may stay `SYNCING` while it stores the last block, and the pause between tries.
 const PATIENCE: Duration = Duration::from_secs(10);
 const PAUSE: Duration = Duration::from_millis(5);
-/// Positions in an encoded header.
-const GAS_LIMIT: usize = 9;
-const SLOT_NUMBER: usize = 22;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -103,12 +103,11 @@ impl Node {
         let genesis = self.setup.genesis.clone();
         let timestamp = parent.timestamp.saturating_add(BLOCK_TIME);
         let fork = genesis.network.fork_at(parent.number.saturating_add(1), timestamp);
-        let fields = rlp::items(&parent.header).unwrap_or_default();
-        let of_parent = |position| header_field::<U256>(&fields, position).unwrap_or_default();
+        let of_parent = |position| field_of::<U256>(parent, position).unwrap_or_default();
         let attributes = Attributes {
             timestamp,
-            slot_number: of_parent(SLOT_NUMBER).saturating_add(U256::ONE),
-            gas_limit: of_parent(GAS_LIMIT),
+            slot_number: of_parent(field::SLOT_NUMBER).saturating_add(U256::ONE),
+            gas_limit: of_parent(field::GAS_LIMIT),
             ..Attributes::default()
         };
         let id = self.set_head(fork, parent.hash, Some(&attributes)).await?;

@@ -4,12 +4,10 @@ use alloy_primitives::{B256, Bytes, Log, keccak256};
 use alloy_rlp::{Encodable, RlpDecodable, decode_exact};
 use alloy_trie::root::ordered_trie_root_encoded;
 
-use crate::corpus::fixture::rlp_blocks::{field, header_field};
+use crate::corpus::fixture::rlp_blocks::{field, field_of};
 use crate::eth::{block::Block, rlp};
 use crate::sync::verdict::receipts::{committed_bloom, has_only_plain_receipts};
 
-/// Its position in an encoded header.
-const BAL_HASH: usize = 21;
 /// From this version on, a receipt travels without its bloom.
 const FIRST_VERSION_WITHOUT_BLOOMS: u8 = 69;
 
@@ -40,12 +38,8 @@ impl WireReceipt {
     }
 }
 
-fn commitment(block: &Block, position: usize) -> Option<B256> {
-    header_field(&rlp::items(&block.header).ok()?, position).ok()
-}
-
 pub fn bal_hash(block: &Block) -> Option<B256> {
-    commitment(block, BAL_HASH)
+    field_of(block, field::BAL_HASH)
 }
 
 pub fn transaction_count(block: &Block) -> usize {
@@ -95,7 +89,7 @@ pub fn receipts(block: &Block, served: &[u8], version: u8) -> Compared {
     };
     let encoded =
         receipts.into_iter().map(encode).collect::<Result<Vec<_>, _>>().map_err(malformed)?;
-    same_hash(commitment(block, field::RECEIPTS_ROOT), ordered_trie_root_encoded(&encoded))
+    same_hash(field_of(block, field::RECEIPTS_ROOT), ordered_trie_root_encoded(&encoded))
 }
 
 #[cfg(test)]

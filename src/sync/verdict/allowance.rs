@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use crate::corpus::{
     chain::ChainPath,
-    fixture::rlp_blocks::{field, header_field},
+    fixture::rlp_blocks::{field, field_of},
 };
-use crate::eth::{block::Block, rlp};
+use crate::eth::block::Block;
 
 /// Both are several times slower than a client's worst case on a small machine.
 const GAS_PER_SECOND: u64 = 10_000_000;
@@ -16,8 +16,7 @@ const BLOCKS_PER_SECOND: u64 = 20;
 const MAX_SECONDS_FOR_GAS: u64 = 600;
 
 fn gas_used(block: &Block) -> u64 {
-    let fields = rlp::items(&block.header).unwrap_or_default();
-    header_field::<U256>(&fields, field::GAS_USED).map_or(0, |gas| gas.saturating_to())
+    field_of::<U256>(block, field::GAS_USED).map_or(0, |gas| gas.saturating_to())
 }
 
 pub(super) fn of(path: &ChainPath) -> Duration {

@@ -3,27 +3,24 @@
 use alloy_primitives::{Bytes, U256, hex};
 
 use crate::client::profile::Profile;
-use crate::corpus::fixture::rlp_blocks::{field, header_field};
-use crate::eth::{block::Block, rlp};
+use crate::corpus::fixture::rlp_blocks::{field, field_of};
+use crate::eth::block::Block;
 
-const BLOB_GAS_USED: usize = 17;
-const REQUESTS_HASH: usize = 20;
-const ACCESS_LIST_HASH: usize = 21;
 /// A longer line of a log is cut. Two blooms fit.
 const MAX_LINE_CHARS: usize = 2000;
 
 /// Each field's position, with its name and then other usual ones. Profiles add each client's own.
 /// A name comes before any that is a part of it.
 const FIELDS: [(usize, &[&str]); 9] = [
-    (BLOB_GAS_USED, &["blob gas used"]),
+    (field::BLOB_GAS_USED, &["blob gas used"]),
     (field::GAS_USED, &["gas used"]),
     (field::RECEIPTS_ROOT, &["receipts root", "receipt root"]),
     (field::BLOOM, &["bloom"]),
     (field::TRANSACTIONS_ROOT, &["transactions root", "transaction root", "tx root"]),
     (field::STATE_ROOT, &["state root"]),
     (field::WITHDRAWALS_ROOT, &["withdrawals root"]),
-    (REQUESTS_HASH, &["requests hash", "requests root"]),
-    (ACCESS_LIST_HASH, &["block access list hash", "access list hash"]),
+    (field::REQUESTS_HASH, &["requests hash", "requests root"]),
+    (field::BAL_HASH, &["block access list hash", "access list hash"]),
 ];
 
 /// The header field that `reason` complains of, with both values if the reason holds the client's.
@@ -38,8 +35,8 @@ pub fn differing_field(block: &Block, reason: &str) -> Option<String> {
 fn complaint(block: &Block, line: &str) -> Option<String> {
     let mut words = line.split(|c: char| !c.is_ascii_alphanumeric());
     let (name, position) = named_field(&mut words)?;
-    let ours: Bytes = header_field(&rlp::items(&block.header).ok()?, position).ok()?;
-    let is_number = [field::GAS_USED, BLOB_GAS_USED].contains(&position);
+    let ours: Bytes = field_of(block, position)?;
+    let is_number = [field::GAS_USED, field::BLOB_GAS_USED].contains(&position);
     let expected =
         if is_number { U256::try_from_be_slice(&ours)?.to_string() } else { ours.to_string() };
     let read = |word: &str| match is_number {

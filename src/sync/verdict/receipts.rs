@@ -6,7 +6,7 @@ use alloy_trie::root::ordered_trie_root_encoded;
 use serde::Deserialize;
 
 use super::failure::{Cause, Failure};
-use crate::corpus::fixture::rlp_blocks::{field, header_field};
+use crate::corpus::fixture::rlp_blocks::{field, field_of};
 use crate::eth::{
     block::Block,
     fork::{Feature, Fork},
@@ -49,7 +49,7 @@ impl Receipt {
 }
 
 fn header_bloom(block: &Block) -> Bytes {
-    header_field(&rlp::items(&block.header).unwrap_or_default(), field::BLOOM).unwrap_or_default()
+    field_of(block, field::BLOOM).unwrap_or_default()
 }
 
 /// The bloom of these logs in the block. Under EIP-7668 the header's is empty, and so is every other.
@@ -79,8 +79,7 @@ pub fn check(block: &Block, fork: Fork, receipts: Option<&[Receipt]>) -> Result<
             format!("Client stored wrong receipts for {}: {what}", block.id()),
         ))
     };
-    let fields = rlp::items(&block.header).unwrap_or_default();
-    let header_root: B256 = header_field(&fields, field::RECEIPTS_ROOT).unwrap_or_default();
+    let header_root: B256 = field_of(block, field::RECEIPTS_ROOT).unwrap_or_default();
     let header_bloom = header_bloom(block);
     let Some(receipts) = receipts.or((header_root == alloy_trie::EMPTY_ROOT_HASH).then_some(&[]))
     else {
