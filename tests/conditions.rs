@@ -113,6 +113,41 @@ fn a_condition_that_does_not_come_about_is_no_pass() {
     Trial::on(sandbox, input).expect("--scripted", "--condition trickle,dropout", &expected);
 }
 
+/// Five chains of one genesis, whose transactions a client would put into later blocks.
+fn five_chains() -> Trial {
+    let sandbox = Sandbox::new();
+    let scenario = |value: usize| {
+        let transactions = vec![format!("{{to: bob, value: {value}}}"); 6 - value].join(", ");
+        format!("title: t{value}\nforks: [Osaka]\nblocks: [{{transactions: [{transactions}]}}]")
+    };
+    sandbox.write("a.yaml", (1..=5).map(scenario).collect::<Vec<_>>().join("\n---\n"));
+    sandbox.run(&["fill", "a.yaml", "--output", "input"]).exits(0);
+    let input = sandbox.path("input");
+    Trial::on(sandbox, input)
+}
+
+#[test]
+fn one_client_builds_the_blocks_of_a_whole_group_if_it_can() {
+    for (flags, starts, vain_tries) in [("", 6, 0), ("--fault has-no-testing-api", 10, 2)] {
+        let trial = five_chains();
+        let ran = trial.run(flags, &[], "--condition catch-up").exits(0);
+        let results = trial.results();
+        let blocks = results.values().map(|result| result.exercised.as_ref().unwrap().blocks);
+        assert_eq!(Vec::from_iter(blocks), [40; 5]);
+        assert_eq!(trial.starts().len(), starts, "{flags}");
+        let log = ran.stdout + &ran.stderr;
+        assert_eq!(log.matches("A used client built no blocks").count(), vain_tries, "{log}");
+    }
+}
+
+#[test]
+fn the_client_that_has_built_the_blocks_is_never_the_one_that_is_judged() {
+    let trial = five_chains();
+    trial.run("--fault rejects-far-heads", &[], "--condition catch-up").exits(1);
+    let recurrences = trial.results().into_values().map(|result| result.recurrence);
+    assert_eq!(Vec::from_iter(recurrences), [Some(Recurrence::Reproducible); 5]);
+}
+
 #[test]
 fn built_blocks_are_in_the_evidence_and_a_reproduction_builds_none() {
     let trial = Trial::new();

@@ -13,7 +13,10 @@ use super::{
     plan::{Test, queue::Taken},
 };
 use crate::client::setup::Setup;
-use crate::corpus::{chain::ChainPath, fixture::genesis::Genesis};
+use crate::corpus::{
+    chain::ChainPath,
+    fixture::{TestBlock, genesis::Genesis},
+};
 use crate::sync::{
     node::{Node, StartFailure},
     reuse,
@@ -47,6 +50,8 @@ pub struct Clients {
     slots: Arc<Semaphore>,
     /// The current unit's client, between its tests.
     shared: Option<Client>,
+    /// A client of the current unit that has run nothing yet.
+    unused: Option<Client>,
     ahead: Option<AbortOnDropHandle<Result<Prepared>>>,
     /// The current unit's failed starts in a row, and the last one's message.
     start_failures: (u32, String),
@@ -62,6 +67,7 @@ impl Clients {
             run,
             slots,
             shared: None,
+            unused: None,
             ahead: None,
             start_failures: Default::default(),
             checked_sync_loop: HashSet::new(),
@@ -79,7 +85,7 @@ impl Clients {
                 self.look_ahead(0);
             }
             let feed;
-            (feed, self.shared) = ahead.await??;
+            (feed, self.unused) = ahead.await??;
             return Ok(Some(feed));
         }
         match assigned.or_else(|| self.run.take_unit()) {
@@ -149,7 +155,7 @@ impl Clients {
         if let Err(refusal) = self.run.health(test, |health| health.allows(path)) {
             return Ok(Err(refusal));
         }
-        if let Some(mut used) = self.shared.take_if(|it| !it.history.is_empty() && !is_isolated) {
+        if let Some(mut used) = self.shared.take_if(|_| !is_isolated) {
             self.run.emit(Event::UsesClient { test, instance: used.node.instance.id() }).await?;
             let Err(objection) = used.node.reuse_for(path, trace).await else {
                 return Ok(Ok(used));
@@ -157,7 +163,7 @@ impl Clients {
             trace.warn(format!("{objection}; replacing the client"));
             self.stop(used);
         }
-        let mut client = match self.shared.take_if(|client| client.history.is_empty()) {
+        let mut client = match self.unused.take() {
             Some(unused) => unused,
             None => match trace.timed(START_CLIENT, self.start_for_unit(test, genesis)).await? {
                 Ok(started) => started,
@@ -171,6 +177,41 @@ impl Clients {
         Ok(Err(failure))
     }
 
+    /// Has the unit's used client build `count` blocks on `path`, while a fresh client starts.
+    /// `None` if there is no used client, or it builds none.
+    pub async fn build_on_used(
+        &mut self,
+        test: &Test,
+        path: &ChainPath,
+        count: usize,
+        trace: &mut Trace,
+    ) -> Result<Option<Vec<Arc<TestBlock>>>> {
+        self.make_room().await?;
+        let Some(mut used) = self.shared.take() else { return Ok(None) };
+        self.run.emit(Event::UsesClient { test, instance: used.node.instance.id() }).await?;
+        let genesis = used.node.setup.genesis.clone();
+        let starting = async {
+            if self.unused.is_none() {
+                // If this start fails, the test makes another and reports that.
+                let started = trace.timed(START_CLIENT, self.start_for_unit(test, &genesis)).await;
+                self.unused = started?.ok();
+            }
+            anyhow::Ok(())
+        };
+        let (started, built) = tokio::join!(starting, used.node.import_and_build(path, count));
+        started?;
+        self.run.health(test, |health| health.tried_building_when_used(built.is_ok()));
+        match &built {
+            Ok(_) => self.shared = Some(used),
+            Err(why) => {
+                let why = one_line(&format!("{why:#}")).into_owned();
+                trace.info(format!("A used client built no blocks, so a fresh one does: {why}"));
+                self.stop(used);
+            }
+        }
+        Ok(built.ok())
+    }
+
     /// Stops a client while the worker goes on.
     pub fn stop(&self, Client { node, slot, .. }: Client) {
         self.run.stopping.spawn(async move {
@@ -180,17 +221,23 @@ impl Clients {
     }
 
     pub fn stop_shared(&mut self) {
-        if let Some(client) = self.shared.take() {
+        for client in [self.shared.take(), self.unused.take()].into_iter().flatten() {
             self.stop(client);
         }
     }
 
-    /// A client beside the unit's. One that was started ahead makes room for it.
+    /// A client beside the unit's.
     pub async fn fresh(
         &mut self,
         test: &Test,
         genesis: &Arc<Genesis>,
     ) -> Result<Result<Client, StartFailure>> {
+        self.make_room().await?;
+        start(&self.run, &self.slots, test, genesis.clone()).await
+    }
+
+    /// Stops the client that was started ahead, if the unit's own takes the other slot.
+    async fn make_room(&mut self) -> Result<()> {
         if self.shared.is_some()
             && let Some(ahead) = self.ahead.take()
         {
@@ -198,7 +245,7 @@ impl Clients {
             client.into_iter().for_each(|client| self.stop(client));
             self.ahead = Some(AbortOnDropHandle::new(tokio::spawn(async { Ok((feed, None)) })));
         }
-        start(&self.run, &self.slots, test, genesis.clone()).await
+        Ok(())
     }
 
     async fn start_for_unit(

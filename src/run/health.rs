@@ -21,6 +21,8 @@ const STALLED_TIME: Duration = Duration::from_secs(300);
 const QUICK_STALLS: u32 = 250;
 /// Heads that a client may ignore before it is taken to fetch none by hash.
 const IGNORED_HEADS: u32 = 2;
+/// Used clients that may fail to build blocks before any has, until only fresh ones are asked.
+const FAILED_BUILDS: u32 = 2;
 /// Failures of one client that are diagnosed on fresh ones.
 pub const DIAGNOSES: u32 = 64;
 
@@ -41,6 +43,8 @@ pub struct Health {
     last_stall: String,
     has_fetched_a_head: bool,
     ignored_heads: u32,
+    has_built_when_used: bool,
+    failed_builds: u32,
     diagnoses: u32,
     pub is_identified: bool,
     has_warned_of_sync_loop: bool,
@@ -113,6 +117,15 @@ impl Health {
                 self.last_stall.clone_from(message);
             }
         }
+    }
+
+    pub fn may_build_when_used(&self) -> bool {
+        self.has_built_when_used || self.failed_builds < FAILED_BUILDS
+    }
+
+    pub fn tried_building_when_used(&mut self, has_built: bool) {
+        self.has_built_when_used |= has_built;
+        self.failed_builds += u32::from(!has_built);
     }
 
     pub fn is_first_sync_loop_warning(&mut self) -> bool {

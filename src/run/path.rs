@@ -40,6 +40,7 @@ pub struct PathRunner<'a> {
     pub test: &'a Test,
     pub case: &'a Case,
     pub trace: &'a mut Trace,
+    pub is_last_of_unit: bool,
 }
 
 impl PathRunner<'_> {
@@ -72,18 +73,29 @@ impl PathRunner<'_> {
             _ if stored.first().is_some_and(|it| it.wire.parent == path.head().wire.hash) => {
                 stored.clone()
             }
-            // The builder is fresh too: one that has left another chain would put its transactions in.
-            missing => match self.on_client(path, missing).await? {
+            missing => match self.build(path, missing).await? {
                 Ok(built) => built,
-                Err(mut not_passed) => {
-                    if let NotPassed::Failed(failed) = &mut not_passed {
-                        failed.failure.message.insert_str(0, "On the plain chain: ");
-                    }
-                    return Ok(Err(not_passed));
-                }
+                Err(not_passed) => return Ok(Err(not_passed)),
             },
         };
         Ok(self.on_client(&catch_up::path(path, built), 0).await?.map(drop))
+    }
+
+    /// Empty blocks on top of the path. A used client only saves a start: whatever goes wrong on
+    /// it, a fresh one decides.
+    async fn build(
+        &mut self,
+        path: &ChainPath,
+        count: usize,
+    ) -> Result<Result<Vec<Arc<TestBlock>>, NotPassed>> {
+        if let Some(built) = self.clients.build_on_used(self.test, path, count, self.trace).await? {
+            return Ok(Ok(built));
+        }
+        let mut built = self.on_client(path, count).await?;
+        if let Err(NotPassed::Failed(failed)) = &mut built {
+            failed.failure.message.insert_str(0, "On the plain chain: ");
+        }
+        Ok(built)
     }
 
     /// Runs the path on one client. If that passes, it then builds `to_build` blocks on top.
@@ -92,7 +104,7 @@ impl PathRunner<'_> {
         path: &ChainPath,
         to_build: usize,
     ) -> Result<Result<Vec<Arc<TestBlock>>, NotPassed>> {
-        let PathRunner { run, clients, test, case, trace } = self;
+        let PathRunner { run, clients, test, case, trace, is_last_of_unit } = self;
         let is_isolated = reuse::isolates(&case.targets, test.variant.condition);
         let mut client =
             match clients.client_for(test, path, &case.genesis, is_isolated, trace).await? {
@@ -133,7 +145,11 @@ impl PathRunner<'_> {
             }))),
         };
         let cause = verdict.as_ref().err().map(|not_passed| not_passed.failure().cause);
-        clients.give_back(client, test, cause, is_isolated, trace).await;
+        let builds_again = verdict.as_ref().is_ok_and(|built| !built.is_empty())
+            && !*is_last_of_unit
+            && path.head().payload.is_some()
+            && run.health(test, |health| health.may_build_when_used());
+        clients.give_back(client, test, cause, is_isolated && !builds_again, trace).await;
         Ok(verdict)
     }
 }

@@ -14,17 +14,18 @@ use super::{
 };
 use crate::corpus::fixture::Info;
 use crate::eth::fork::UnknownNetwork;
-use crate::sync::{trace::Trace, verdict::failure::Cause};
+use crate::sync::{condition::Condition, trace::Trace, verdict::failure::Cause};
 use crate::util::text::one_line;
 
 struct Worker {
     run: Arc<Run>,
     clients: Clients,
+    is_last_of_unit: bool,
 }
 
 /// Works until no unit is left, beginning with `first`.
 pub async fn work(run: Arc<Run>, first: Taken) -> Result<()> {
-    let mut worker = Worker { clients: Clients::new(run.clone()), run };
+    let mut worker = Worker { clients: Clients::new(run.clone()), run, is_last_of_unit: false };
     let mut assigned = Some(first);
     while let Some(mut feed) = worker.clients.next_unit(assigned.take()).await? {
         while let Some((test, case)) = feed.next().await? {
@@ -32,12 +33,16 @@ pub async fn work(run: Arc<Run>, first: Taken) -> Result<()> {
                 worker.clients.stop_shared();
                 return Ok(());
             }
-            worker.clients.look_ahead(feed.remaining());
+            // A test under catch-up needs both of the worker's clients.
+            if test.variant.condition != Condition::CatchUp {
+                worker.clients.look_ahead(feed.remaining());
+            }
+            worker.is_last_of_unit = feed.remaining() == 0;
             let mut trace = Trace::new(&test.name());
             let mut result = worker.result_of(&test, case, &mut trace).await?;
             let kept = worker.keep_client_log(&test).await;
             result.client_log = kept.as_ref().ok().cloned().flatten();
-            if feed.remaining() == 0 {
+            if worker.is_last_of_unit {
                 worker.clients.stop_shared();
             }
             worker.run.finish(result, &trace).await?;
@@ -101,8 +106,14 @@ impl Worker {
                     path.head().wire.id()
                 ));
             }
-            let mut runner =
-                PathRunner { run: &self.run, clients: &mut self.clients, test, case, trace };
+            let mut runner = PathRunner {
+                run: &self.run,
+                clients: &mut self.clients,
+                test,
+                case,
+                trace,
+                is_last_of_unit: self.is_last_of_unit,
+            };
             match runner.run(path).await? {
                 Ok(()) => {}
                 Err(NotPassed::Error(error)) => {

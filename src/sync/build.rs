@@ -12,6 +12,7 @@ use crate::client::rpc::{
     client::MAX_REPLY_BYTES,
     types::{PayloadStatus, Status},
 };
+use crate::corpus::chain::ChainPath;
 use crate::corpus::fixture::{
     TestBlock, built,
     engine::Withdrawal,
@@ -32,6 +33,15 @@ const PAUSE: Duration = Duration::from_millis(5);
 struct Building {
     payload_status: PayloadStatus,
     payload_id: Option<String>,
+}
+
+/// The method that a client builds with.
+#[derive(Clone, Copy)]
+enum Method {
+    /// Every client has it, but it adds the transactions of chains that the client has left.
+    GetPayload,
+    /// `testing_buildBlockV1`, which adds none.
+    Testing,
 }
 
 fn get_payload_version(fork: Fork) -> u8 {
@@ -83,23 +93,47 @@ pub fn payload_params(fork: Fork, answer: &Value, beacon_root: B256) -> Value {
 }
 
 impl Node {
-    /// Builds `count` empty blocks on `head`, which must be the client's own.
+    /// Builds `count` empty blocks on `head`, the end of the only chain that the client has had.
     pub async fn build_on(
         &mut self,
         head: &Arc<Block>,
         count: usize,
     ) -> Result<Vec<Arc<TestBlock>>> {
+        self.build_chain(head, count, Method::GetPayload).await
+    }
+
+    /// Hands a valid path to a client that has had others, and builds `count` empty blocks on it.
+    pub async fn import_and_build(
+        &mut self,
+        path: &ChainPath,
+        count: usize,
+    ) -> Result<Vec<Arc<TestBlock>>> {
+        for block in path.blocks() {
+            let payload = block.payload.as_ref().context("a block has no payload")?;
+            self.new_payload(payload.version, &payload.params).await?;
+        }
+        self.build_chain(&path.head().wire, count, Method::Testing).await
+    }
+
+    async fn build_chain(
+        &mut self,
+        head: &Arc<Block>,
+        count: usize,
+        method: Method,
+    ) -> Result<Vec<Arc<TestBlock>>> {
         let mut blocks: Vec<Arc<TestBlock>> = Vec::new();
         for _ in 0..count {
             let parent = blocks.last().map_or(head, |block| &block.wire).clone();
             blocks.push(
-                self.build_child(&parent).await.with_context(|| format!("on {}", parent.id()))?,
+                self.build_child(&parent, method)
+                    .await
+                    .with_context(|| format!("on {}", parent.id()))?,
             );
         }
         Ok(blocks)
     }
 
-    async fn build_child(&mut self, parent: &Block) -> Result<Arc<TestBlock>> {
+    async fn build_child(&mut self, parent: &Block, method: Method) -> Result<Arc<TestBlock>> {
         let genesis = self.setup.genesis.clone();
         let timestamp = parent.timestamp.saturating_add(BLOCK_TIME);
         let fork = genesis.network.fork_at(parent.number.saturating_add(1), timestamp);
@@ -110,16 +144,14 @@ impl Node {
             gas_limit: of_parent(field::GAS_LIMIT),
             ..Attributes::default()
         };
-        let id = self.set_head(fork, parent.hash, Some(&attributes)).await?;
-        let id = id.context("engine_forkchoiceUpdated gave no payloadId")?;
-
-        let method = format!("engine_getPayloadV{}", get_payload_version(fork));
-        let answer: Value = self
-            .link
-            .engine
-            .call(&method, json!([id]).to_string().as_bytes())
-            .await
-            .context(method)?;
+        let answer: Value = match method {
+            Method::GetPayload => self.get_payload(fork, parent.hash, &attributes).await?,
+            Method::Testing => {
+                self.set_head(fork, parent.hash, None).await?;
+                let request = json!([parent.hash, attributes.to_json(fork), [], "0x"]);
+                self.call("testing_buildBlockV1", &request).await?
+            }
+        };
         let params = payload_params(fork, &answer, attributes.beacon_root);
         let entry = built::entry(
             &params.to_string(),
@@ -139,6 +171,18 @@ impl Node {
         Ok(block)
     }
 
+    async fn get_payload(
+        &mut self,
+        fork: Fork,
+        parent: B256,
+        attributes: &Attributes<'_>,
+    ) -> Result<Value> {
+        let id = self.set_head(fork, parent, Some(attributes)).await?;
+        let id = id.context("engine_forkchoiceUpdated gave no payloadId")?;
+        let method = format!("engine_getPayloadV{}", get_payload_version(fork));
+        self.link.engine.call(&method, json!([id]).to_string().as_bytes()).await.context(method)
+    }
+
     /// Makes a block that the client holds its head. With `attributes`, it starts to build a child, whose ID it gives.
     pub async fn set_head(
         &mut self,
@@ -149,14 +193,21 @@ impl Node {
         let genesis = self.setup.genesis.block.hash;
         let state =
             json!({"headBlockHash": head, "safeBlockHash": genesis, "finalizedBlockHash": genesis});
-        let update = json!([state, attributes.map(|it| it.to_json(fork))]);
+        let update = json!([state, attributes.map(|it| it.to_json(fork))]).to_string();
         let method = format!("engine_forkchoiceUpdatedV{}", fork.forkchoice_version());
-        Ok(self.until_valid(&method, &update, |it: &Building| &it.payload_status).await?.payload_id)
+        Ok(self
+            .until_valid(&method, update.as_bytes(), |it: &Building| &it.payload_status)
+            .await?
+            .payload_id)
     }
 
     /// Hands the client a block whose parent it holds.
     pub async fn import(&mut self, fork: Fork, params: &Value) -> Result<()> {
-        let method = format!("engine_newPayloadV{}", fork.new_payload_version());
+        self.new_payload(fork.new_payload_version(), params.to_string().as_bytes()).await
+    }
+
+    async fn new_payload(&mut self, version: u8, params: &[u8]) -> Result<()> {
+        let method = format!("engine_newPayloadV{version}");
         self.until_valid(&method, params, |it: &PayloadStatus| it).await.map(drop)
     }
 
@@ -170,17 +221,12 @@ impl Node {
     async fn until_valid<T: DeserializeOwned>(
         &mut self,
         method: &str,
-        params: &Value,
+        params: &[u8],
         status: impl Fn(&T) -> &PayloadStatus,
     ) -> Result<T> {
-        let (began, params) = (Instant::now(), params.to_string());
+        let began = Instant::now();
         loop {
-            let answer = self
-                .link
-                .engine
-                .call(method, params.as_bytes())
-                .await
-                .context(method.to_owned())?;
+            let answer = self.link.engine.call(method, params).await.context(method.to_owned())?;
             match status(&answer) {
                 PayloadStatus { status: Status::Valid, .. } => return Ok(answer),
                 waiting if !waiting.is_refusal() && began.elapsed() < PATIENCE => {}

@@ -23,10 +23,9 @@ const MAX_HANG_UPS: u32 = 8;
 const MAX_STORE_BYTES: usize = 32 << 20;
 
 /// Whether the fixture's test never shares a client.
-pub fn runs_alone(entry: &Entry, client: &str, condition: Condition) -> bool {
+pub fn runs_alone(entry: &Entry, client: &str) -> bool {
     let is_pre_merge = entry.network().is_some_and(|network| network.is_pre_merge());
-    condition == Condition::CatchUp
-        || entry.found().is_some_and(|found| found.own_clients > 0)
+    entry.found().is_some_and(|found| found.own_clients > 0)
         || (is_pre_merge && Profile::of(client).syncs_once_before_merge)
 }
 

@@ -34,6 +34,7 @@ pub enum Call {
     BlockByNumber(Option<U256>),
     Receipts,
     GetPayload,
+    BuildBlock,
     Other,
 }
 
@@ -51,6 +52,7 @@ impl Request<'_> {
             "eth_getBlockByNumber" => Call::BlockByNumber(serde_json::from_str(first).ok()),
             "eth_getBlockReceipts" => Call::Receipts,
             "engine_getPayload" => Call::GetPayload,
+            "testing_buildBlock" => Call::BuildBlock,
             _ => Call::Other,
         })
     }

@@ -47,6 +47,7 @@ pub enum Fault {
     /// Rejects a head that is more than 32 blocks above its own
     RejectsFarHeads,
     BuildsNothing,
+    HasNoTestingApi,
     // In ports, HTTP and the process, on either backend.
     Hangs,
     Crashes,

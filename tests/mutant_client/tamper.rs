@@ -36,6 +36,7 @@ pub fn alter(fault: Fault, call: &Call, test: &Test, answer: Answer) -> Answer {
         (Fault::NoErrorCode, Call::NewPayload(_), Err(_)) => Ok(call.status("INVALID", None)),
         (Fault::StaysSyncing | Fault::RejectsAfterSync, Call::BlockByHash(_), _) => Ok(Value::Null),
         (Fault::BuildsNothing, Call::GetPayload, _) => error(-38001, "Unknown payload"),
+        (Fault::HasNoTestingApi, Call::BuildBlock, _) => error(-32601, "no such method"),
         (Fault::HasNoLatest, Call::BlockByNumber(None), _) => Ok(Value::Null),
         (Fault::WrongStateRoot, Call::BlockByNumber(_), Ok(mut block)) => {
             block["stateRoot"] = json!(B256::repeat_byte(0x11));

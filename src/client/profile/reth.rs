@@ -28,7 +28,7 @@ const FLAGS: &[&str] = &[
     "--ipcdisable",
     "--http",
     "--http.addr=127.0.0.1",
-    "--http.api=admin,debug,eth,net,web3",
+    "--http.api=admin,debug,eth,net,testing,web3",
     "--authrpc.addr=127.0.0.1",
     "--color=never",
     "--log.file.max-files=0",

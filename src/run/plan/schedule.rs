@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::Test;
-use crate::sync::reuse;
+use crate::sync::{condition::Condition, reuse};
 
 /// A client's start, in small tests: between geth's as a local process and under Hive.
 const START_COST: u64 = 60;
@@ -19,11 +19,13 @@ const MIN_SPLIT_COST: u64 = 1000;
 /// Keeps a peer's memory, and what an order-dependent failure depends on, within bounds.
 const MAX_UNIT_COST: u64 = 5000;
 
-/// Tests that run in order on one client, replacements aside. Never empty.
+/// Tests that run in order on one client, replacements aside. Never empty. Under `catch-up`, that
+/// client only builds their blocks.
 pub type Unit = Vec<Test>;
 
 fn test_cost(test: &Test) -> u64 {
-    1 + test.entry.size() / BYTES_PER_COST
+    let start = if test.variant.condition == Condition::CatchUp { START_COST } else { 0 };
+    start + 1 + test.entry.size() / BYTES_PER_COST
 }
 
 /// An estimate of how long a unit takes.
@@ -55,7 +57,7 @@ fn groups(tests: Vec<Test>, sort_by_length: bool) -> Vec<Unit> {
     let mut groups: BTreeMap<_, Unit> = BTreeMap::new();
     for test in tests {
         let found = test.entry.found();
-        let alone = reuse::runs_alone(&test.entry, &test.client, test.variant.condition);
+        let alone = reuse::runs_alone(&test.entry, &test.client);
         let group = found.map(|found| found.outline.group.clone());
         groups
             .entry((group, test.client.clone(), test.variant, alone.then_some(test.index)))
