@@ -75,6 +75,39 @@ fn a_flood_of_output_takes_no_disk_and_keeps_both_ends() {
 
 #[test]
 #[cfg(target_os = "linux")]
+fn init_runs_once_for_each_genesis_and_every_client_gets_what_it_made() {
+    let sandbox = Sandbox::new();
+    let script = format!(
+        r#"made=$WIREX_DATADIR/db/made
+        case " $* " in *" init "*)
+            echo "$HIVE_FORK" >>inits; mkdir "$WIREX_DATADIR/db"; echo "$HIVE_FORK" >"$made"; exit ;;
+        esac
+        echo "$HIVE_FORK: $(cat "$made")" >>starts
+        echo used >>"$made"
+        exec '{START}'"#
+    );
+    write_program(&sandbox, "erigon", &script);
+    let tests = "-k '::transfers and (fork_Paris- or fork_Cancun-)'";
+    sandbox
+        .run_line(&format!(
+            "run --client erigon=./erigon --input bundled --condition catch-up {tests}"
+        ))
+        .exits(0);
+    let sorted = |file| {
+        let mut lines: Vec<_> = sandbox.read(file).lines().map(String::from).collect();
+        lines.sort();
+        lines
+    };
+    assert_eq!(sorted("inits"), ["Cancun", "Paris"]);
+    assert_eq!(
+        sorted("starts"),
+        ["Cancun: Cancun", "Cancun: Cancun", "Paris: Paris", "Paris: Paris"]
+    );
+    assert_eq!(names_in(&sandbox.path("tmp")), [""; 0]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
 fn several_clients_run_side_by_side_each_as_its_profile_says() {
     let sandbox = Sandbox::new();
     ["reth", "besu", "erigon"].iter().for_each(|name| write_stand_in(&sandbox, name));

@@ -3,7 +3,7 @@
 use alloy_primitives::hex;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, io::Write, sync::Arc};
 
 use crate::corpus::fixture::{alloc::AllocJson, genesis::Genesis};
 pub use crate::eth::fork::CHAIN_ID;
@@ -73,19 +73,26 @@ impl Setup {
         variables
     }
 
-    /// `/genesis.json` for a Hive client image, whose wrapper adds the chain configuration.
-    pub fn hive_genesis(&self) -> serde_json::Result<Vec<u8>> {
-        self.genesis_file(None)
+    /// Writes `/genesis.json` for a Hive client image, whose wrapper adds the chain configuration.
+    pub fn write_hive_genesis<W: Write>(&self, out: W) -> serde_json::Result<W> {
+        self.write_genesis(None, out)
     }
 
-    /// A complete genesis file in geth's format.
-    pub fn geth_genesis(&self) -> serde_json::Result<Vec<u8>> {
-        self.genesis_file(Some(geth_config(&self.genesis)))
+    /// Writes a complete genesis file in geth's format, with `more` in its chain configuration.
+    pub fn write_geth_genesis<W: Write>(
+        &self,
+        more: &[(&str, Value)],
+        out: W,
+    ) -> serde_json::Result<W> {
+        let mut config = geth_config(&self.genesis);
+        more.iter().for_each(|(key, value)| config[key] = value.clone());
+        self.write_genesis(Some(config), out)
     }
 
-    fn genesis_file(&self, config: Option<Value>) -> serde_json::Result<Vec<u8>> {
-        let alloc = &self.genesis.alloc;
-        serde_json::to_vec(&GenesisFile { config, header: self.genesis.sealed_header(), alloc })
+    /// The accounts can be hundreds of megabytes, so they go straight to where they are needed.
+    fn write_genesis<W: Write>(&self, config: Option<Value>, mut out: W) -> serde_json::Result<W> {
+        let (header, alloc) = (self.genesis.sealed_header(), &self.genesis.alloc);
+        serde_json::to_writer(&mut out, &GenesisFile { config, header, alloc }).map(|()| out)
     }
 }
 
@@ -278,11 +285,13 @@ mod tests {
     #[test]
     fn only_geths_genesis_has_a_config() {
         let setup = setup("CancunToPragueAtTime15k", 0);
-        let hive: Value = serde_json::from_slice(&setup.hive_genesis().unwrap()).unwrap();
+        let hive: Value =
+            serde_json::from_slice(&setup.write_hive_genesis(Vec::new()).unwrap()).unwrap();
         assert!(hive.get("config").is_none());
         assert_eq!(hive["alloc"]["0".repeat(40)]["nonce"], "0x00");
         assert_eq!(hive["hash"], json!(setup.genesis.block.hash));
-        let geth: Value = serde_json::from_slice(&setup.geth_genesis().unwrap()).unwrap();
+        let geth: Value =
+            serde_json::from_slice(&setup.write_geth_genesis(&[], Vec::new()).unwrap()).unwrap();
         assert_eq!(geth["config"]["pragueTime"], 15000);
         assert_eq!(geth["config"]["blobSchedule"]["prague"]["max"], 9);
     }

@@ -188,7 +188,7 @@ fn write(failed: &FailedPath, folder: &Path) -> Result<()> {
         setup.environment().iter().map(|(name, value)| format!("{name}={value}\n")).collect();
     let files = [
         ("message.txt", format!("{test}\n\n{}\n", failed.failure.message).into_bytes()),
-        ("genesis.json", setup.geth_genesis()?),
+        ("genesis.json", setup.write_geth_genesis(&[], Vec::new())?),
         ("client.env", environment.into()),
         ("chain.rlp", failed.path.blocks().iter().flat_map(|block| block.wire.to_rlp()).collect()),
         ("engine.jsonl", failed.traffic.calls.clone().into()),

@@ -16,6 +16,6 @@ mod serving;
 mod stall;
 pub mod store;
 pub(crate) mod sync_loop;
-pub(crate) mod trace;
+pub mod trace;
 pub mod variant;
 pub(crate) mod verdict;

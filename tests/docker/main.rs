@@ -103,7 +103,7 @@ async fn a_client_starts_as_under_hive_and_stops() {
         let mut file = archive.entries().unwrap().next().unwrap().unwrap();
         file.read_to_end(&mut genesis).unwrap();
         assert_eq!(&*file.path_bytes(), b"genesis.json");
-        assert_eq!(genesis, setup().hive_genesis().unwrap());
+        assert_eq!(genesis, setup().write_hive_genesis(Vec::new()).unwrap());
     }
 
     fake.daemon().script_output = "null\n";

@@ -32,7 +32,7 @@ const FLAGS: &[&str] = &[
     "--rpc-http-enabled",
     // The Engine API listens on this address too.
     "--rpc-http-host=127.0.0.1",
-    "--rpc-http-api=ADMIN,DEBUG,ETH,NET,WEB3",
+    "--rpc-http-api=ADMIN,DEBUG,ETH,NET,TESTING,WEB3",
     "--engine-rpc-enabled",
     "--color-enabled=false",
     // As under Hive's wrapper.
@@ -42,6 +42,8 @@ const FLAGS: &[&str] = &[
 const JAVA_OPTIONS: &[&str] = &[
     // The optimizing compiler does not pay in a short life.
     "-XX:TieredStopAtLevel=1",
+    // besu's start script turns this profiler on, which takes a fifth of the start.
+    "-XX:-FlightRecorder",
     // This file would be in /tmp, whatever the temporary folder is.
     "-XX:-UsePerfData",
     // As under Hive's wrapper.

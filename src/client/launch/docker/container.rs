@@ -11,6 +11,7 @@ use bollard::{
 };
 use futures_util::{Stream, StreamExt};
 use std::{
+    io::Cursor,
     net::IpAddr,
     sync::{Arc, Mutex},
     time::Duration,
@@ -19,7 +20,10 @@ use tokio::sync::{RwLock, RwLockWriteGuard, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::engine::{Engine, short};
-use crate::client::launch::{Address, Instance, log::Log};
+use crate::client::{
+    launch::{Address, Instance, log::Log},
+    setup::Setup,
+};
 use crate::util::lock::lock;
 
 const ENODE_SCRIPT: &str = "/hive-bin/enode.sh";
@@ -103,10 +107,10 @@ pub struct Container {
 }
 
 impl Container {
-    pub async fn start(created: Created, genesis: &[u8]) -> Result<Container> {
+    pub async fn start(created: Created, setup: &Setup) -> Result<Container> {
         let (engine, id) = (created.engine(), created.id.as_str());
         let root = UploadToContainerOptions { path: "/".into(), ..Default::default() };
-        let files = bollard::body_full(genesis_archive(genesis)?.into());
+        let files = bollard::body_full(genesis_archive(setup)?.into());
         let upload = engine.ask(|docker| docker.upload_to_container(id, Some(root), files));
         upload.await.context("cannot put the genesis into the container")?;
 
@@ -139,14 +143,13 @@ impl Container {
     }
 }
 
-fn genesis_archive(genesis: &[u8]) -> std::io::Result<Vec<u8>> {
+fn genesis_archive(setup: &Setup) -> std::io::Result<Vec<u8>> {
     let mut header = tar::Header::new_gnu();
-    header.set_size(genesis.len() as u64);
     // As Hive writes it: wrappers replace the file, as whichever user the image has.
     header.set_mode(0o777);
-    let mut archive = tar::Builder::new(Vec::new());
-    archive.append_data(&mut header, "genesis.json", genesis)?;
-    archive.into_inner()
+    let mut archive = tar::Builder::new(Cursor::new(Vec::new()));
+    setup.write_hive_genesis(archive.append_writer(&mut header, "genesis.json")?)?.finish()?;
+    archive.into_inner().map(Cursor::into_inner)
 }
 
 async fn ip_address(engine: &Engine, id: &str) -> Result<Option<IpAddr>> {

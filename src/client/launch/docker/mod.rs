@@ -105,7 +105,7 @@ impl Launcher for ImageLauncher {
         let number = self.started.fetch_add(1, Ordering::Relaxed);
         let name = format!("{}{number}", name_prefix(&self.run));
         let created = self.containers.create(name, config).await?;
-        Ok(Box::new(Container::start(created, &setup.hive_genesis()?).await?))
+        Ok(Box::new(Container::start(created, setup).await?))
     }
 
     async fn shutdown(&self) -> Result<()> {

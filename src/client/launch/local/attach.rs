@@ -44,7 +44,7 @@ impl Attach {
 fn example(name: &str, workspace: &Workspace) -> Result<String> {
     let mut starts = Profile::of(name).local_start.iter().chain(Profile::local().map(|it| it.1));
     let start = starts.next().context("no client has a local start")?;
-    let prepared = Binary::new(start, start.program.as_ref(), &[])?.prepare(workspace)?;
+    let prepared = Binary::new(start, start.program.as_ref(), &[])?.prepare(workspace, || None)?;
     let variables = prepared.variables.iter();
     let variables = variables.map(|(name, value)| format!(" {name}={}", shell_command(&[value])));
     let variables: String = variables.collect();
@@ -59,8 +59,7 @@ impl Launcher for Attach {
     }
 
     async fn start(&self, _: &str, setup: &Setup) -> Result<Box<dyn Instance>> {
-        let workspace =
-            Workspace::repeatable(&self.folder, setup.environment(), &setup.geth_genesis()?)?;
+        let workspace = Workspace::repeatable(&self.folder, setup)?;
         let reaper = Reaper::spawn(workspace.folder.path(), &self.tasks)?;
         let exports: Vec<_> = workspace
             .variables()

@@ -1,9 +1,12 @@
 //! A client's executable, started as its profile says.
 
 use anyhow::{Context, Result, ensure};
-use std::{path::Path, process::Command};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
-use super::{isolate, workspace::Workspace};
+use super::{isolate, snapshots, workspace::Workspace};
 use crate::client::profile::{Invocation, LocalStart};
 use crate::util::{
     file::binary_digest,
@@ -61,13 +64,21 @@ impl Binary {
     }
 
     /// Writes the client's own files. Returns its whole command line, and its own variables.
-    pub fn prepare(&self, workspace: &Workspace) -> Result<Prepared> {
+    /// If it needs an `init`, `snapshot` is asked where the result of that may be kept.
+    pub fn prepare(
+        &self,
+        workspace: &Workspace,
+        snapshot: impl FnOnce() -> Option<Result<PathBuf>>,
+    ) -> Result<Prepared> {
         let Invocation { init, arguments, variables } = (self.start.invocation)(workspace)?;
         let arguments = with_extra(arguments, &self.extra_arguments);
         let call = |arguments: &[String]| [std::slice::from_ref(&self.path), arguments].concat();
         let mut words = call(&arguments);
         if let Some(init) = init {
-            let (init, main) = (shell_command(&call(&init)), shell_command(&words));
+            let (mut init, main) = (shell_command(&call(&init)), shell_command(&words));
+            if let Some(folder) = snapshot().transpose()? {
+                init = snapshots::restore_or(&init, &folder, &workspace.datadir());
+            }
             words = vec!["sh".into(), "-c".into(), format!("{init} && exec {main}")];
         }
         if self.start.needs_isolation {

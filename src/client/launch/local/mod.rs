@@ -5,6 +5,7 @@ pub(crate) mod binary;
 pub mod isolate;
 mod output;
 mod reaper;
+mod snapshots;
 pub(crate) mod workspace;
 
 use anyhow::{Context, Result};
@@ -26,6 +27,7 @@ use self::{
     binary::{Binary, Prepared},
     output::Output,
     reaper::Reaper,
+    snapshots::Snapshots,
     workspace::Workspace,
 };
 use super::{Address, Client, Instance, Launcher};
@@ -43,10 +45,14 @@ impl Program {
         if let Program::Binary(binary) = self { Some(binary.start) } else { None }
     }
 
-    fn prepare(&self, workspace: &Workspace) -> Result<Prepared> {
+    fn prepare(
+        &self,
+        workspace: &Workspace,
+        snapshot: impl FnOnce() -> Result<PathBuf>,
+    ) -> Result<Prepared> {
         match self {
             Program::Binary(binary) => {
-                let mut prepared = binary.prepare(workspace)?;
+                let mut prepared = binary.prepare(workspace, || Some(snapshot()))?;
                 // A killed client cannot remove its temporary files.
                 prepared.variables.push(("TMPDIR", workspace.folder.path().display().to_string()));
                 Ok(prepared)
@@ -82,8 +88,9 @@ pub(crate) struct Local {
     programs: Vec<(Client, Program)>,
     /// Holds the folders of all clients.
     temporary: PathBuf,
-    /// The size of the largest genesis file so far.
+    /// The size of the accounts in the largest genesis file so far.
     genesis_bytes: AtomicU64,
+    snapshots: Snapshots,
     tasks: TaskTracker,
 }
 
@@ -93,6 +100,7 @@ impl Local {
             programs,
             temporary: std::env::temp_dir(),
             genesis_bytes: AtomicU64::new(0),
+            snapshots: Snapshots::default(),
             tasks: TaskTracker::new(),
         }
     }
@@ -107,11 +115,11 @@ impl Launcher for Local {
     async fn start(&self, name: &str, setup: &Setup) -> Result<Box<dyn Instance>> {
         let found = self.programs.iter().find(|(client, _)| client.name == name);
         let (_, program) = found.with_context(|| format!("there is no local client {name}"))?;
-        let genesis = setup.geth_genesis()?;
-        self.genesis_bytes.fetch_max(genesis.len() as u64, Ordering::Relaxed);
-        let workspace = Workspace::anywhere(&self.temporary, setup.environment(), &genesis)?;
+        self.genesis_bytes.fetch_max(setup.genesis.alloc.bytes() as u64, Ordering::Relaxed);
+        let workspace = Workspace::anywhere(&self.temporary, setup)?;
         let mut reaper = Reaper::spawn(workspace.folder.path(), &self.tasks)?;
-        let prepared = program.prepare(&workspace)?;
+        let snapshot = || self.snapshots.folder(name, &setup.genesis, &self.temporary, &self.tasks);
+        let prepared = program.prepare(&workspace, snapshot)?;
         let (output, log) = Output::open()?;
         let spawned = program.command(&prepared, &workspace, log)?.spawn();
         let mut child = spawned.context("cannot start the client's process")?;
@@ -141,6 +149,7 @@ impl Launcher for Local {
     }
 
     async fn shutdown(&self) -> Result<()> {
+        self.snapshots.clear();
         reaper::all_done(&self.tasks).await
     }
 }

@@ -2,11 +2,11 @@
 
 use alloy_primitives::hex;
 use anyhow::{Context, Result};
-use serde_json::{Map, Value, value::RawValue};
+use serde_json::Value;
 use std::{
     collections::BTreeMap,
     fs,
-    io::Write,
+    io::{BufWriter, Write},
     net::{Ipv4Addr, UdpSocket},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
@@ -14,7 +14,7 @@ use std::{
 use tempfile::TempDir;
 use tokio::net::TcpSocket;
 
-use crate::client::launch::Address;
+use crate::client::{launch::Address, setup::Setup};
 use crate::util::random;
 
 /// Below the range that systems hand out to outgoing connections.
@@ -23,46 +23,34 @@ const PORTS_PER_CLIENT: u16 = 3;
 const GENESIS: &str = "genesis.json";
 const JWT_SECRET: &str = "jwt.hex";
 
-type Environment = BTreeMap<String, String>;
-
 /// One client's files and ports. Dropping it removes and frees them.
 pub struct Workspace {
     pub folder: TempDir,
     pub address: Address,
     pub p2p_port: u16,
-    environment: Environment,
+    setup: Setup,
+    environment: BTreeMap<String, String>,
     _claim: UdpSocket,
 }
 
 impl Workspace {
     /// In a new folder below `parent`, on ports that no other run is likely to try.
-    pub fn anywhere(parent: &Path, environment: Environment, genesis: &[u8]) -> Result<Workspace> {
+    pub fn anywhere(parent: &Path, setup: &Setup) -> Result<Workspace> {
         let claim = claim_ports(u16::from_ne_bytes(random::bytes()?))?;
-        let folder = private_folder().prefix("wirex-").tempdir_in(parent);
-        let folder = folder.context("cannot create a temporary folder")?;
-        Workspace::create(folder, claim, environment, genesis)
+        Workspace::create(temporary_folder(parent)?, claim, setup)
     }
 
     /// Below `parent`, with the same paths and ports each time that they are free.
-    pub fn repeatable(
-        parent: &Path,
-        environment: Environment,
-        genesis: &[u8],
-    ) -> Result<Workspace> {
+    pub fn repeatable(parent: &Path, setup: &Setup) -> Result<Workspace> {
         let claim = claim_ports(0)?;
         let name = format!("wirex-attach-{}", claim.local_addr()?.port());
         // Its port is ours, so only a run that has died can have left it.
         let _ = fs::remove_dir_all(parent.join(&name));
         let folder = private_folder().prefix(&name).rand_bytes(0).tempdir_in(parent)?;
-        Workspace::create(folder, claim, environment, genesis)
+        Workspace::create(folder, claim, setup)
     }
 
-    fn create(
-        folder: TempDir,
-        claim: UdpSocket,
-        environment: Environment,
-        genesis: &[u8],
-    ) -> Result<Workspace> {
+    fn create(folder: TempDir, claim: UdpSocket, setup: &Setup) -> Result<Workspace> {
         let rpc_port = claim.local_addr()?.port();
         let workspace = Workspace {
             folder,
@@ -73,13 +61,14 @@ impl Workspace {
                 jwt_secret: random::bytes()?,
             },
             p2p_port: rpc_port + 2,
-            environment,
+            setup: setup.clone(),
+            environment: setup.environment(),
             _claim: claim,
         };
         let datadir = workspace.datadir();
         fs::create_dir(&datadir).with_context(|| format!("cannot create {}", datadir.display()))?;
         workspace.write(JWT_SECRET, hex::encode(workspace.address.jwt_secret))?;
-        workspace.write(GENESIS, genesis)?;
+        workspace.write_genesis(&[])?;
         Ok(workspace)
     }
 
@@ -93,16 +82,21 @@ impl Workspace {
     /// Adds `keys` to the chain configuration in the genesis file, and returns the file's path.
     /// It also adds the merge block, without which some clients take every header as post-merge.
     pub fn extend_genesis(&self, keys: &[(&str, &str)]) -> Result<PathBuf> {
-        let text = fs::read(self.genesis_file())?;
-        let mut genesis: BTreeMap<&str, &RawValue> = serde_json::from_slice(&text)?;
-        let mut config: Map<String, Value> = serde_json::from_str(genesis["config"].get())?;
-        config.extend(keys.iter().map(|&(key, value)| (key.into(), value.into())));
+        let mut keys: Vec<_> = keys.iter().map(|&(key, value)| (key, value.into())).collect();
         if let Some(block) = self.environment.get("HIVE_MERGE_BLOCK_ID") {
-            config.insert("mergeNetsplitBlock".into(), block.parse()?);
+            keys.push(("mergeNetsplitBlock", block.parse()?));
         }
-        let config = serde_json::value::to_raw_value(&config)?;
-        genesis.insert("config", &config);
-        self.write(GENESIS, serde_json::to_vec(&genesis)?)
+        self.write_genesis(&keys)
+    }
+
+    fn write_genesis(&self, more: &[(&str, Value)]) -> Result<PathBuf> {
+        let file = self.genesis_file();
+        let write = || {
+            let out = BufWriter::new(fs::File::create(&file)?);
+            self.setup.write_geth_genesis(more, out)?.flush()
+        };
+        write().with_context(|| format!("cannot write {}", file.display()))?;
+        Ok(file)
     }
 
     pub fn file(&self, name: &str) -> PathBuf {
@@ -160,6 +154,11 @@ pub fn check_room(parent: &Path, bytes: u64) -> Result<()> {
         (0..mebibytes).try_for_each(|_| file.write_all(&zeros))
     };
     write().with_context(|| format!("cannot write {mebibytes} MiB to {}", parent.display()))
+}
+
+/// A new folder below `parent` that only this user can enter.
+pub fn temporary_folder(parent: &Path) -> Result<TempDir> {
+    private_folder().prefix("wirex-").tempdir_in(parent).context("cannot create a temporary folder")
 }
 
 fn private_folder<'a>() -> tempfile::Builder<'a, 'a> {
