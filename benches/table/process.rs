@@ -104,9 +104,9 @@ pub fn measure(command: &mut Command) -> Result<Cost> {
     })
 }
 
-/// The median wall time of `runs` runs.
-pub fn median_wall(runs: usize, mut run: impl FnMut(usize) -> Result<f64>) -> Result<f64> {
-    let mut walls = (0..runs).map(&mut run).collect::<Result<Vec<_>>>()?;
-    walls.sort_by(f64::total_cmp);
-    Ok(walls[runs / 2])
+/// The median of what `runs` runs return.
+pub fn median(runs: usize, mut run: impl FnMut(usize) -> Result<f64>) -> Result<f64> {
+    let mut values = (0..runs).map(&mut run).collect::<Result<Vec<_>>>()?;
+    values.sort_by(f64::total_cmp);
+    Ok(values[runs / 2])
 }
