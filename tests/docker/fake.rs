@@ -2,10 +2,9 @@
 
 use axum::{
     Json, Router,
-    body::Bytes,
     extract::{Path, Query, State},
     http::StatusCode,
-    routing::{delete, get, post, put},
+    routing::{delete, get, post},
 };
 use bollard::Docker;
 use serde_json::{Value, json};
@@ -32,7 +31,8 @@ pub struct Container {
     pub config: Value,
     pub created: u64,
     pub exit_code: Option<i64>,
-    pub files: Vec<u8>,
+    /// What it has read from its standard input, once that has ended.
+    pub input: Option<Vec<u8>>,
     pub output: Option<mpsc::UnboundedSender<Vec<u8>>>,
 }
 
@@ -44,6 +44,7 @@ pub struct Daemon {
     pub creations_begun: usize,
     pub creation_time: Duration,
     pub exits_at_start: bool,
+    pub refuses_removals: bool,
     pub script_output: &'static str,
     pub scripts_run: Vec<Value>,
 }
@@ -64,7 +65,8 @@ fn frame(bytes: &[u8]) -> Vec<u8> {
 
 async fn image(Path(path): Path<String>) -> Reply {
     let known = [IMAGE, "0123"].iter().any(|name| path == format!("{name}/json"));
-    let found = Json(json!({"Id": IMAGE_ID, "RepoTags": [IMAGE]}));
+    let config = json!({"Entrypoint": ["/wrapper.sh"], "Cmd": ["a b"]});
+    let found = Json(json!({"Id": IMAGE_ID, "RepoTags": [IMAGE], "Config": config}));
     known.then_some(found).ok_or(refusal(StatusCode::NOT_FOUND))
 }
 
@@ -96,13 +98,8 @@ async fn list(State(fake): State<Fake>, query: Parameters) -> Json<Value> {
     Json(listed.collect())
 }
 
-async fn upload(State(fake): State<Fake>, Path(id): Path<String>, query: Parameters, tar: Bytes) {
-    assert_eq!(query["path"], "/");
-    fake.daemon().containers.get_mut(&id).unwrap().files = tar.into();
-}
-
 async fn start(State(fake): State<Fake>, Path(id): Path<String>) -> StatusCode {
-    if fake.daemon().exits_at_start {
+    if fake.daemon().exits_at_start && id.contains("-client-") {
         fake.print(&id, b"bad genesis");
         fake.exit(&id, 1);
     }
@@ -129,7 +126,11 @@ async fn exec(State(fake): State<Fake>, Json(config): Json<Value>) -> Json<Value
 }
 
 async fn remove(State(fake): State<Fake>, Path(id): Path<String>, query: Parameters) -> Reply {
-    if id.contains("stuck") || query["force"] != "true" || query["v"] != "true" {
+    if fake.daemon().refuses_removals
+        || id.contains("stuck")
+        || query["force"] != "true"
+        || query["v"] != "true"
+    {
         return Err(refusal(StatusCode::INTERNAL_SERVER_ERROR));
     }
     fake.daemon().containers.remove(&id).ok_or(refusal(StatusCode::NOT_FOUND))?;
@@ -145,27 +146,39 @@ impl axum::serve::Listener for Front {
 
     async fn accept(&mut self) -> (TcpStream, SocketAddr) {
         loop {
-            let (mut stream, address) = self.0.accept().await.unwrap();
+            let (stream, address) = self.0.accept().await.unwrap();
             let mut head = [0; 4096];
             let count = stream.peek(&mut head).await.unwrap_or(0);
             let head = String::from_utf8_lossy(&head[..count]);
             let (sender, mut output) = mpsc::unbounded_channel();
-            match head.split(['/', '?', ' ']).skip(3).take(3).collect::<Vec<_>>()[..] {
+            let (fake, words) = (self.1.clone(), head.split(['/', '?', ' ']).skip(3).take(3));
+            let id = match words.collect::<Vec<_>>()[..] {
                 ["containers", id, "attach"] => {
-                    self.1.daemon().containers.get_mut(id).unwrap().output = Some(sender);
+                    fake.daemon().containers.get_mut(id).unwrap().output = Some(sender);
+                    id.to_owned()
                 }
-                ["exec", _, "start"] => sender.send(self.1.daemon().script_output.into()).unwrap(),
+                ["exec", id, "start"] => {
+                    sender.send(fake.daemon().script_output.into()).unwrap();
+                    id.to_owned()
+                }
                 _ => return (stream, address),
-            }
+            };
+            let (mut reader, mut writer) = stream.into_split();
             tokio::spawn(async move {
                 let upgrade =
                     "HTTP/1.1 101 UPGRADED\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n\r\n";
-                stream.write_all(upgrade.as_bytes()).await?;
+                writer.write_all(upgrade.as_bytes()).await?;
                 while let Some(bytes) = output.recv().await {
-                    stream.write_all(&frame(&bytes)).await?;
+                    writer.write_all(&frame(&bytes)).await?;
                 }
-                stream.shutdown().await?;
-                stream.read_to_end(&mut Vec::new()).await
+                writer.shutdown().await
+            });
+            tokio::spawn(async move {
+                let mut all = String::new();
+                reader.read_to_string(&mut all).await?;
+                let input = all.split_once("\r\n\r\n").map(|(_, input)| input.into());
+                fake.daemon().containers.entry(id).and_modify(|found| found.input = input);
+                std::io::Result::Ok(())
             });
         }
     }
@@ -184,7 +197,6 @@ impl Fake {
             .route("/containers/create", post(create))
             .route("/containers/json", get(list))
             .route("/containers/{id}", delete(remove))
-            .route("/containers/{id}/archive", put(upload))
             .route("/containers/{id}/start", post(start))
             .route("/containers/{id}/json", get(inspect))
             .route("/containers/{id}/wait", post(wait))
@@ -206,6 +218,11 @@ impl Fake {
 
     pub fn names(&self) -> Vec<String> {
         self.daemon().containers.keys().cloned().collect()
+    }
+
+    /// The names of one kind: `client` or `network`.
+    pub fn named(&self, kind: &str) -> Vec<String> {
+        self.names().into_iter().filter(|name| name.contains(&format!("-{kind}-"))).collect()
     }
 
     pub fn print(&self, id: &str, bytes: &[u8]) {

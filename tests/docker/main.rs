@@ -6,8 +6,8 @@ mod support;
 
 use bollard::Docker;
 use fake::{Container, Fake, IMAGE, IMAGE_ID, NO_PID};
-use serde_json::{Value, json};
-use std::{io::Read, sync::Arc, time::Duration};
+use serde_json::json;
+use std::{sync::Arc, time::Duration};
 use support::{Ran, Sandbox, TRANSFERS, only};
 use wirex::client::{
     launch::{
@@ -92,18 +92,18 @@ async fn a_client_starts_as_under_hive_and_stops() {
     let (fake, launcher) = fake_and_launcher().await;
     let instance = launcher.start("go-ethereum", &setup()).await.unwrap();
     assert_eq!(instance.address().ip.to_string(), "127.0.0.1");
+    let client = &fake.named("client")[0];
+    until(async || fake.daemon().containers[client].input.is_some()).await;
     {
         let daemon = fake.daemon();
-        let Container { config, files, .. } = daemon.containers.values().next().unwrap();
-        assert_eq!((&config["Image"], &config["HostConfig"]), (&json!(IMAGE_ID), &Value::Null));
+        let Container { config, input, .. } = &daemon.containers[client];
+        assert_eq!(config["Image"], IMAGE_ID);
         for variable in ["HIVE_LOGLEVEL=3", "HIVE_CANCUN_TIMESTAMP=0"] {
             assert!(config["Env"].as_array().unwrap().contains(&json!(variable)), "{variable}");
         }
-        let (mut archive, mut genesis) = (tar::Archive::new(&files[..]), Vec::new());
-        let mut file = archive.entries().unwrap().next().unwrap().unwrap();
-        file.read_to_end(&mut genesis).unwrap();
-        assert_eq!(&*file.path_bytes(), b"genesis.json");
-        assert_eq!(genesis, setup().write_hive_genesis(Vec::new()).unwrap());
+        let command = config["Entrypoint"].as_array().unwrap();
+        assert!(command.ends_with(&[json!("/wrapper.sh"), json!("a b")]), "{command:?}");
+        assert_eq!(*input, setup().write_hive_genesis(Vec::new()).ok());
     }
 
     fake.daemon().script_output = "null\n";
@@ -113,14 +113,14 @@ async fn a_client_starts_as_under_hive_and_stops() {
     assert_eq!(fake.daemon().scripts_run[0], json!(["/hive-bin/enode.sh"]));
 
     instance.stop().await.unwrap();
-    assert_eq!(fake.names(), [""; 0]);
+    assert_eq!(fake.named("client"), [""; 0]);
 }
 
 #[tokio::test]
 async fn the_log_is_bounded_and_whole_when_the_exit_is_seen() {
     let (fake, launcher) = fake_and_launcher().await;
     let instance = launcher.start("go-ethereum", &setup()).await.unwrap();
-    let id = &fake.names()[0];
+    let id = &fake.named("client")[0];
     fake.print(id, b"booting");
     fake.print(id, &vec![b'.'; 2 * MAX_LOG_BYTES]);
     fake.print(id, b"booted");
@@ -137,12 +137,29 @@ async fn the_log_is_bounded_and_whole_when_the_exit_is_seen() {
 }
 
 #[tokio::test]
-async fn a_client_that_exits_at_once_is_quoted_and_removed() {
-    let (fake, launcher) = fake_and_launcher().await;
-    fake.daemon().exits_at_start = true;
-    let error = launcher.start("go-ethereum", &setup()).await.err().unwrap().to_string();
-    assert!(error.contains("status 1") && error.ends_with("bad genesis"), "{error}");
-    until(async || fake.names().is_empty()).await;
+async fn a_network_gets_a_new_client_only_when_the_last_is_gone() {
+    let ((fake, launcher), setup) = (fake_and_launcher().await, setup());
+    let start = async || {
+        let before = fake.named("client");
+        let instance = launcher.start("go-ethereum", &setup).await.unwrap();
+        let name = fake.named("client").into_iter().find(|name| !before.contains(name)).unwrap();
+        let mode = fake.daemon().containers[&name].config["HostConfig"]["NetworkMode"].clone();
+        (instance, mode)
+    };
+    let (first, first_network) = start().await;
+    assert_eq!(first_network, format!("container:{}", fake.named("network")[0]));
+    let (second, second_network) = start().await;
+    assert_ne!(second_network, first_network);
+
+    first.stop().await.unwrap();
+    let (third, third_network) = start().await;
+    assert_eq!(third_network, first_network);
+
+    fake.daemon().refuses_removals = true;
+    second.stop().await.unwrap_err();
+    drop(third);
+    let (_fourth, fourth_network) = start().await;
+    assert!(![first_network, second_network].contains(&fourth_network));
 }
 
 #[tokio::test]
@@ -154,7 +171,7 @@ async fn a_shutdown_removes_all_of_its_run_and_nothing_else() {
     fake.daemon().creation_time = Duration::from_millis(200);
     tokio::select! {
         _ = launcher.start("go-ethereum", &setup) => panic!("the start was to be dropped"),
-        () = until(async || fake.daemon().creations_begun == 2) => {}
+        () = until(async || fake.daemon().creations_begun == 3) => {}
     }
     launcher.shutdown().await.unwrap();
     // A creation that was not waited for would show by now.

@@ -1,162 +1,100 @@
-//! One client container, from its creation to its removal.
+//! One client container, from its start to its removal.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use bollard::{
-    container::LogOutput,
+    container::{AttachContainerResults, LogOutput},
     errors::Error,
     exec::{StartExecOptions, StartExecResults},
-    models::{ContainerCreateBody, ExecConfig},
-    query_parameters::{AttachContainerOptions, CreateContainerOptions, UploadToContainerOptions},
+    models::{ContainerCreateBody, ExecConfig, HostConfig},
+    query_parameters::AttachContainerOptions,
 };
 use futures_util::{Stream, StreamExt};
-use std::{
-    io::Cursor,
-    net::IpAddr,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
-use tokio::sync::{RwLock, RwLockWriteGuard, watch};
+use std::sync::{Arc, Mutex};
+use tokio::{io::AsyncWriteExt, sync::watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::engine::{Engine, short};
+use super::{
+    containers::{Containers, Created},
+    engine::{Engine, short},
+    network::{Network, Networks},
+};
 use crate::client::{
     launch::{Address, Instance, log::Log},
     setup::Setup,
 };
 use crate::util::lock::lock;
 
+/// Goes before the image's command. Docker's own upload starts a process that takes 5% of a run.
+const RECEIVE_GENESIS: [&str; 4] = ["sh", "-c", r#"cat >/genesis.json && exec "$@""#, "sh"];
 const ENODE_SCRIPT: &str = "/hive-bin/enode.sh";
 const MAX_SCRIPT_OUTPUT: usize = 4096;
-/// How long a container without an address is given to show that it has exited.
-const EXIT_GRACE: Duration = Duration::from_secs(5);
-const QUOTED_LOG_BYTES: usize = 4096;
-
-/// Creates and removes containers in tasks of their own. Docker carries a call out even when its
-/// caller is gone, so a shutdown must be able to wait for those calls.
-#[derive(Clone)]
-pub struct Containers {
-    engine: Engine,
-    /// Read-locked by each call under way.
-    calls: Arc<RwLock<()>>,
-}
-
-impl Containers {
-    pub fn new(engine: Engine) -> Containers {
-        Containers { engine, calls: Arc::default() }
-    }
-
-    pub async fn create(&self, name: String, config: ContainerCreateBody) -> Result<Created> {
-        let (containers, call) = (self.clone(), self.calls.clone().read_owned().await);
-        let create = tokio::spawn(async move {
-            let _call = call;
-            let options = CreateContainerOptions { name: Some(name), ..Default::default() };
-            let created =
-                containers.engine.ask(|docker| docker.create_container(Some(options), config));
-            let id = created.await.context("cannot create the container")?.id;
-            Ok(Created { containers, id, removed: false })
-        });
-        create.await?
-    }
-
-    /// Waits for the calls under way, and holds new ones back while the guard lives.
-    pub async fn settled(&self) -> (&Engine, RwLockWriteGuard<'_, ()>) {
-        (&self.engine, self.calls.write().await)
-    }
-}
-
-/// A container that is removed when this is dropped.
-pub struct Created {
-    containers: Containers,
-    id: String,
-    removed: bool,
-}
-
-impl Created {
-    fn engine(&self) -> &Engine {
-        &self.containers.engine
-    }
-
-    /// `None` once a shutdown has begun, which finds the container by its label.
-    fn begin_removal(&mut self) -> Option<tokio::task::JoinHandle<Result<()>>> {
-        self.removed = true;
-        let call = self.containers.calls.clone().try_read_owned().ok()?;
-        let (engine, id) = (self.engine().clone(), self.id.clone());
-        Some(tokio::runtime::Handle::try_current().ok()?.spawn(async move {
-            let _call = call;
-            engine.remove(&id).await
-        }))
-    }
-}
-
-impl Drop for Created {
-    fn drop(&mut self) {
-        if !self.removed {
-            self.begin_removal();
-        }
-    }
-}
 
 pub struct Container {
     created: Created,
+    network: Network,
+    /// Where that goes after a stop.
+    networks: Networks,
     address: Address,
     log: Arc<Mutex<Log>>,
     /// How the container ended, once it has and its log is complete.
     end: watch::Receiver<Option<String>>,
-    _watcher: DropGuard,
+    _tasks: DropGuard,
 }
 
 impl Container {
-    pub async fn start(created: Created, setup: &Setup) -> Result<Container> {
-        let (engine, id) = (created.engine(), created.id.as_str());
-        let root = UploadToContainerOptions { path: "/".into(), ..Default::default() };
-        let files = bollard::body_full(genesis_archive(setup)?.into());
-        let upload = engine.ask(|docker| docker.upload_to_container(id, Some(root), files));
-        upload.await.context("cannot put the genesis into the container")?;
+    /// `command` is what the image runs by itself.
+    pub async fn start(
+        containers: &Containers,
+        networks: &Networks,
+        command: &[String],
+        setup: &Setup,
+    ) -> Result<Container> {
+        let network = networks.take(containers).await?;
+        let created = containers.create("client", config(command, &network, setup)).await?;
+        let (engine, id) = (created.engine(), created.id());
 
         // Attaching first loses no output, whichever log driver the engine has.
-        let both = AttachContainerOptions {
+        let all = AttachContainerOptions {
             stream: true,
+            stdin: true,
             stdout: true,
             stderr: true,
             ..Default::default()
         };
-        let attach = engine.ask(|docker| docker.attach_container(id, Some(both)));
-        let output = attach.await.context("cannot attach to the container")?.output;
-        let start = engine.ask(|docker| docker.start_container(id, None));
-        start.await.context("cannot start the container")?;
+        let attach = engine.ask(|docker| docker.attach_container(id, Some(all)));
+        let AttachContainerResults { mut input, output } =
+            attach.await.context("cannot attach to the container")?;
+        created.start().await?;
 
         let (log, cancel) = (Arc::<Mutex<Log>>::default(), CancellationToken::new());
+        let genesis = setup.write_hive_genesis(Vec::new())?;
+        // If this fails, the container has ended, and its log says why.
+        tokio::spawn(cancel.clone().run_until_cancelled_owned(async move {
+            input.write_all(&genesis).await?;
+            input.shutdown().await
+        }));
         let (ended, end) = watch::channel(None);
         let follow = follow(engine.clone(), id.to_owned(), output, log.clone(), ended);
         tokio::spawn(cancel.clone().run_until_cancelled_owned(follow));
-        let _watcher = cancel.drop_guard();
 
-        let Some(ip) = ip_address(engine, id).await? else {
-            let how = tokio::time::timeout(EXIT_GRACE, ending(end)).await;
-            let how = how.context("the container has no IP address; it needs a bridge network")?;
-            let log = lock(&log).to_vec();
-            let log = &log[log.len().saturating_sub(QUOTED_LOG_BYTES)..];
-            bail!("{how} as it started; its log ends:\n{}", String::from_utf8_lossy(log))
-        };
-        Ok(Container { created, address: Address::of_container(ip), log, end, _watcher })
+        let (address, networks) = (Address::of_container(network.ip), networks.clone());
+        Ok(Container { created, network, networks, address, log, end, _tasks: cancel.drop_guard() })
     }
 }
 
-fn genesis_archive(setup: &Setup) -> std::io::Result<Vec<u8>> {
-    let mut header = tar::Header::new_gnu();
-    // As Hive writes it: wrappers replace the file, as whichever user the image has.
-    header.set_mode(0o777);
-    let mut archive = tar::Builder::new(Cursor::new(Vec::new()));
-    setup.write_hive_genesis(archive.append_writer(&mut header, "genesis.json")?)?.finish()?;
-    archive.into_inner().map(Cursor::into_inner)
-}
-
-async fn ip_address(engine: &Engine, id: &str) -> Result<Option<IpAddr>> {
-    let inspect = engine.ask(|docker| docker.inspect_container(id, None));
-    let settings = inspect.await.context("cannot inspect the container")?.network_settings;
-    let networks = settings.and_then(|settings| settings.networks).unwrap_or_default();
-    Ok(networks.into_values().find_map(|network| network.ip_address?.parse().ok()))
+fn config(command: &[String], network: &Network, setup: &Setup) -> ContainerCreateBody {
+    let mut environment = setup.environment();
+    // Hive's default. Some wrappers fail without a level.
+    environment.insert("HIVE_LOGLEVEL".into(), "3".into());
+    ContainerCreateBody {
+        env: Some(environment.iter().map(|(name, value)| format!("{name}={value}")).collect()),
+        entrypoint: Some([&RECEIVE_GENESIS.map(String::from), command].concat()),
+        open_stdin: Some(true),
+        stdin_once: Some(true),
+        host_config: Some(HostConfig { network_mode: Some(network.mode()), ..Default::default() }),
+        ..Default::default()
+    }
 }
 
 /// Keeps a container's output until that ends, and then says how the container did.
@@ -215,11 +153,11 @@ impl Instance for Container {
     }
 
     fn id(&self) -> &str {
-        short(&self.created.id)
+        short(self.created.id())
     }
 
     async fn enode(&self) -> Result<String> {
-        let (engine, id) = (self.created.engine(), &self.created.id);
+        let (engine, id) = (self.created.engine(), self.created.id());
         let printed = engine.ask(|docker| script_output(docker, id, ENODE_SCRIPT)).await;
         let printed = printed.with_context(|| format!("cannot run {ENODE_SCRIPT}"))?;
         ensure!(printed.starts_with("enode://"), "{ENODE_SCRIPT} printed {printed:?}");
@@ -238,10 +176,9 @@ impl Instance for Container {
         Some(lock(&self.log).to_vec())
     }
 
-    async fn stop(mut self: Box<Self>) -> Result<()> {
-        match self.created.begin_removal() {
-            Some(removal) => removal.await?,
-            None => Ok(()),
-        }
+    async fn stop(self: Box<Self>) -> Result<()> {
+        self.created.remove().await?;
+        self.networks.give_back(self.network);
+        Ok(())
     }
 }

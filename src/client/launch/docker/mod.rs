@@ -1,27 +1,27 @@
 //! Hive client images, run straight on Docker.
 
 mod container;
+mod containers;
 mod engine;
 mod leftovers;
+mod network;
 pub mod owner;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use bollard::{Docker, query_parameters::InspectImageOptions};
-use futures_util::future::join_all;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{Client, Instance, Launcher};
 use crate::client::setup::Setup;
-use crate::util::random;
-use container::{Container, Containers};
+use container::Container;
+use containers::Containers;
 pub use engine::Engine;
 pub use leftovers::clean_on;
-use owner::Owner;
+use network::Networks;
 
-/// Marks a container as a client of the run with this ID.
+/// Marks a container as part of the run with this ID.
 pub const RUN_LABEL: &str = "wirex.run";
-/// The process of that run, as an [`Owner`] in JSON.
+/// The process of that run, as an [`owner::Owner`] in JSON.
 pub const OWNER_LABEL: &str = "wirex.owner";
 
 /// A launcher of the Hive client image `image`, on the engine that the `docker` command would use.
@@ -36,10 +36,10 @@ pub async fn clean(force: bool, out: &mut dyn std::io::Write) -> Result<()> {
 
 pub struct ImageLauncher {
     containers: Containers,
+    networks: Networks,
+    /// The image's entry point, with its arguments.
+    command: Vec<String>,
     client: Client,
-    run: String,
-    owner: String,
-    started: AtomicU64,
 }
 
 impl ImageLauncher {
@@ -59,12 +59,18 @@ impl ImageLauncher {
         let is_id = build.trim_start_matches("sha256:").starts_with(image) || build == image;
         let tag = found.repo_tags.iter().flatten().next().filter(|_| is_id);
         let name = client_name(tag.map_or(image, String::as_str));
+        let config = found.config.unwrap_or_default();
+        let command: Vec<_> =
+            [config.entrypoint, config.cmd].into_iter().flatten().flatten().collect();
+        ensure!(
+            !command.is_empty(),
+            "the image {image} has no entry point, so it is no Hive client"
+        );
         Ok(ImageLauncher {
-            containers: Containers::new(engine),
+            command,
+            containers: Containers::new(engine, &build)?,
+            networks: Networks::default(),
             client: Client { name: name.to_owned(), build },
-            run: format!("{:016x}", u64::from_ne_bytes(random::bytes()?)),
-            owner: serde_json::to_string(&Owner::this_process()?)?,
-            started: AtomicU64::new(0),
         })
     }
 
@@ -92,26 +98,12 @@ impl Launcher for ImageLauncher {
     }
 
     async fn start(&self, _client: &str, setup: &Setup) -> Result<Box<dyn Instance>> {
-        let mut environment = setup.environment();
-        // Hive's default. Some wrappers fail without a level.
-        environment.insert("HIVE_LOGLEVEL".into(), "3".into());
-        let labels = [(RUN_LABEL, &self.run), (OWNER_LABEL, &self.owner)];
-        let config = bollard::models::ContainerCreateBody {
-            image: Some(self.client.build.clone()),
-            env: Some(environment.iter().map(|(name, value)| format!("{name}={value}")).collect()),
-            labels: Some(labels.map(|(label, value)| (label.to_owned(), value.clone())).into()),
-            ..Default::default()
-        };
-        let number = self.started.fetch_add(1, Ordering::Relaxed);
-        let name = format!("{}{number}", name_prefix(&self.run));
-        let created = self.containers.create(name, config).await?;
-        Ok(Box::new(Container::start(created, setup).await?))
+        Ok(Box::new(
+            Container::start(&self.containers, &self.networks, &self.command, setup).await?,
+        ))
     }
 
     async fn shutdown(&self) -> Result<()> {
-        let (engine, _quiet) = self.containers.settled().await;
-        let left = engine.list(Some(format!("{RUN_LABEL}={}", self.run))).await?;
-        let removals = left.iter().flat_map(|container| &container.id).map(|id| engine.remove(id));
-        join_all(removals).await.into_iter().collect()
+        self.containers.remove_all().await
     }
 }
