@@ -119,7 +119,6 @@ pub fn large_genesis(accounts: u64, to: &Path) -> Result<usize> {
         let account = Account {
             balance: number.into(),
             code: number.to_be_bytes().into(),
-            storage: [(1.into(), (number + 1).into())].into(),
             ..Account::default()
         };
         (Address::from_word(keccak256(number.to_be_bytes())), account)

@@ -96,6 +96,18 @@ impl Setup {
     }
 }
 
+#[cfg(test)]
+impl Setup {
+    /// With accounts that take about this many bytes.
+    pub(crate) fn of_size(bytes: usize) -> Setup {
+        use crate::corpus::fixture::alloc::{Account, Alloc};
+        let account = Account { code: vec![0; bytes / 2].into(), ..Account::default() };
+        let alloc = Alloc::from([(Default::default(), account)]).into();
+        let genesis = Genesis::new("Osaka".parse().unwrap(), Default::default(), alloc);
+        Setup { genesis: Arc::new(genesis), sync_loop_interval_ms: 0 }
+    }
+}
+
 /// Each fork that a client is told of, with its activation if it has one. A client refuses a DAO
 /// block that follows an active Tangerine Whistle.
 fn forks(network: Network) -> impl Iterator<Item = (Fork, Option<u64>)> {

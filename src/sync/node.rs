@@ -33,6 +33,8 @@ const HEAD_LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
 /// Some clients open their ports before they know their enode.
 const ENODE_PATIENCE: Duration = Duration::from_secs(10);
 const ENODE_PAUSE: Duration = Duration::from_millis(250);
+/// A quarter of the speed at which geth stores accounts on two cores.
+const GENESIS_BYTES_PER_SECOND: usize = 256 << 10;
 const LOG_LINES_SHOWN: usize = 10;
 
 /// How every client of a run is treated.
@@ -50,8 +52,10 @@ impl Settings {
     }
 
     /// For a started client to open its ports.
-    fn start_timeout(&self) -> Duration {
+    fn start_timeout(&self, setup: &Setup) -> Duration {
+        let for_genesis = setup.genesis.alloc.bytes() / GENESIS_BYTES_PER_SECOND;
         self.options.timing().sync_timeout.max(Duration::from_secs(30))
+            + Duration::from_secs(for_genesis as u64)
     }
 }
 
@@ -118,7 +122,7 @@ impl Node {
         variant: Variant,
         setup: Setup,
     ) -> Result<Node, StartFailure> {
-        let (began, patience) = (Instant::now(), settings.start_timeout());
+        let (began, patience) = (Instant::now(), settings.start_timeout(&setup));
         let failure = |why: String| StartFailure {
             message: format!("The client {client} did not start: {why}"),
             timed_out: began.elapsed() >= patience,
@@ -289,5 +293,17 @@ async fn find_enode(instance: &dyn Instance, rpc: &mut Endpoint) -> Result<Enode
             Err(_) if began.elapsed() < ENODE_PATIENCE => sleep(ENODE_PAUSE).await,
             found => return found.context("cannot learn its enode"),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_large_genesis_gets_more_time_to_start() {
+        let settings = Settings { options: Options::default(), is_attached: false };
+        let seconds = |bytes| settings.start_timeout(&Setup::of_size(bytes)).as_secs();
+        assert_eq!([1000, 2 << 20].map(seconds), [60, 68]);
     }
 }

@@ -40,10 +40,12 @@ const FLAGS: &[&str] = &[
     "--engine.maxreorgdepth=512",
     "--cache=64",
     "--history.logs.disable",
-    // Most clients live for a moment, and are done before a collection would pay.
-    "--gogc=-1",
-    "--memorylimit=512",
 ];
+
+/// Most clients live for a moment, and are done before a garbage collection would pay.
+const LATE_COLLECTION: [&str; 2] = ["--gogc=-1", "--memorylimit=512"];
+/// geth needs up to 100 times the size of its genesis. Near that limit it would do little but collect.
+const MAX_BYTES_FOR_LATE_COLLECTION: usize = 3 << 20;
 
 fn invocation(workspace: &Workspace) -> Result<Invocation> {
     // No flag can say either: `--port` listens on every interface, and an empty `--datadir` is the
@@ -59,6 +61,28 @@ fn invocation(workspace: &Workspace) -> Result<Invocation> {
         format!("--authrpc.port={}", workspace.address.engine_port),
         format!("--authrpc.jwtsecret={}", workspace.jwt_file().display()),
     ];
-    // For the part of its start that comes before it reads `--gogc`.
-    Ok(Invocation { variables: vec![("GOGC", "off".into())], ..Invocation::new(FLAGS, own) })
+    let mut invocation = Invocation::new(FLAGS, own);
+    if workspace.setup.genesis.alloc.bytes() <= MAX_BYTES_FOR_LATE_COLLECTION {
+        invocation.arguments.extend(LATE_COLLECTION.map(String::from));
+        // For the part of its start that comes before it reads `--gogc`.
+        invocation.variables.push(("GOGC", "off".into()));
+    }
+    Ok(invocation)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::client::setup::Setup;
+
+    #[test]
+    fn a_large_genesis_gets_no_memory_limit() {
+        let is_limited = |bytes| {
+            let folder = tempfile::tempdir().unwrap();
+            let workspace = Workspace::anywhere(folder.path(), &Setup::of_size(bytes)).unwrap();
+            let Invocation { arguments, variables, .. } = invocation(&workspace).unwrap();
+            [arguments.iter().any(|it| it.starts_with("--memorylimit")), !variables.is_empty()]
+        };
+        assert_eq!([1 << 20, 4 << 20].map(is_limited), [[true; 2], [false; 2]]);
+    }
 }

@@ -28,7 +28,7 @@ pub struct Workspace {
     pub folder: TempDir,
     pub address: Address,
     pub p2p_port: u16,
-    setup: Setup,
+    pub setup: Setup,
     environment: BTreeMap<String, String>,
     _claim: UdpSocket,
 }
