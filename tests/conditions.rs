@@ -128,7 +128,7 @@ fn five_chains() -> Trial {
 
 #[test]
 fn one_client_builds_the_blocks_of_a_whole_group_if_it_can() {
-    for (flags, starts, vain_tries) in [("", 6, 0), ("--fault has-no-testing-api", 10, 2)] {
+    for (flags, starts, vain_tries) in [("", 6, 0), ("--fault has-no-testing-api", 10, 1)] {
         let trial = five_chains();
         let ran = trial.run(flags, &[], "--condition catch-up").exits(0);
         let results = trial.results();

@@ -200,7 +200,9 @@ impl Clients {
         };
         let (started, built) = tokio::join!(starting, used.node.import_and_build(path, count));
         started?;
-        self.run.health(test, |health| health.tried_building_when_used(built.is_ok()));
+        self.run.health(test, |health| {
+            health.tried_building_when_used(&test.entry.fork, built.is_ok())
+        });
         match &built {
             Ok(_) => self.shared = Some(used),
             Err(why) => {

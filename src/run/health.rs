@@ -21,8 +21,6 @@ const STALLED_TIME: Duration = Duration::from_secs(300);
 const QUICK_STALLS: u32 = 250;
 /// Heads that a client may ignore before it is taken to fetch none by hash.
 const IGNORED_HEADS: u32 = 2;
-/// Used clients that may fail to build blocks before any has, until only fresh ones are asked.
-const FAILED_BUILDS: u32 = 2;
 /// Failures of one client that are diagnosed on fresh ones.
 pub const DIAGNOSES: u32 = 64;
 
@@ -43,8 +41,8 @@ pub struct Health {
     last_stall: String,
     has_fetched_a_head: bool,
     ignored_heads: u32,
-    has_built_when_used: bool,
-    failed_builds: u32,
+    /// Whether a used client has ever built blocks, for each fork on which one was asked to.
+    builds_when_used: HashMap<String, bool>,
     diagnoses: u32,
     pub is_identified: bool,
     has_warned_of_sync_loop: bool,
@@ -119,13 +117,12 @@ impl Health {
         }
     }
 
-    pub fn may_build_when_used(&self) -> bool {
-        self.has_built_when_used || self.failed_builds < FAILED_BUILDS
+    pub fn may_build_when_used(&self, fork: &str) -> bool {
+        self.builds_when_used.get(fork) != Some(&false)
     }
 
-    pub fn tried_building_when_used(&mut self, has_built: bool) {
-        self.has_built_when_used |= has_built;
-        self.failed_builds += u32::from(!has_built);
+    pub fn tried_building_when_used(&mut self, fork: &str, has_built: bool) {
+        *self.builds_when_used.entry(fork.into()).or_default() |= has_built;
     }
 
     pub fn is_first_sync_loop_warning(&mut self) -> bool {
@@ -188,6 +185,16 @@ mod tests {
             [Some(10), Some(20), Some(250)]
         );
         assert_eq!(stalls_allowed(&sync, 60), None);
+    }
+
+    #[test]
+    fn used_clients_build_on_each_fork_until_one_fails_before_any_has_built() {
+        let mut health = Health::default();
+        health.tried_building_when_used("Cancun", false);
+        health.tried_building_when_used("Prague", true);
+        health.tried_building_when_used("Prague", false);
+        let allowed = ["Cancun", "Prague", "Osaka"].map(|fork| health.may_build_when_used(fork));
+        assert_eq!(allowed, [false, true, true]);
     }
 
     #[test]

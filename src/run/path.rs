@@ -148,7 +148,7 @@ impl PathRunner<'_> {
         let builds_again = verdict.as_ref().is_ok_and(|built| !built.is_empty())
             && !*is_last_of_unit
             && path.head().payload.is_some()
-            && run.health(test, |health| health.may_build_when_used());
+            && run.health(test, |health| health.may_build_when_used(&test.entry.fork));
         clients.give_back(client, test, cause, is_isolated && !builds_again, trace).await;
         Ok(verdict)
     }
