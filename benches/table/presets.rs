@@ -38,6 +38,8 @@ impl Bench {
     fn excused_run(&self, input: &Path, client: &str) -> std::process::Command {
         let mut run = self.run(input, &["--client", client, "--ignored"]);
         run.arg(self.path("all.txt"));
+        // Only the tests that are left out reach these limits.
+        run.args(["--wirex-sync-timeout", "20", "--wirex-verdict-grace", "8"]);
         run
     }
 

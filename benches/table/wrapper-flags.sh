@@ -37,9 +37,9 @@ besu)
   ;;
 erigon)
   both=(--log.console.verbosity=3 --fakepow --db.size.limit=2GB)
-  if [[ ${*: -2:1} == init ]]; then
-    exec "$BENCH_BINARY" "${both[@]}" "${own[@]}" "${@: -2}"
-  fi
+  # WireX asks for one init in each group, but the wrapper runs one at every start.
+  [[ ${*: -2:1} != init ]] || exit 0
+  "$BENCH_BINARY" "${both[@]}" "$(only datadir)" init "$WIREX_GENESIS"
   exec "$BENCH_BINARY" "${both[@]}" "${own[@]}" --http --http.api=$api --externalcl --no-downloader \
     --txpool.blobslots=1000 --txpool.totalblobpoollimit=10000 --sync.parallel-state-flushing=false
   ;;
