@@ -44,6 +44,9 @@ const JAVA_OPTIONS: &[&str] = &[
     "-XX:TieredStopAtLevel=1",
     // besu's start script turns this profiler on, which takes a fifth of the start.
     "-XX:-FlightRecorder",
+    // Checking the form of besu's own classes takes a seventh of the rest.
+    "-XX:+UnlockDiagnosticVMOptions",
+    "-XX:-BytecodeVerificationRemote",
     // This file would be in /tmp, whatever the temporary folder is.
     "-XX:-UsePerfData",
     // As under Hive's wrapper.

@@ -2,7 +2,7 @@
 //! than half of what a container costs Docker.
 
 use anyhow::{Context, Result};
-use bollard::models::ContainerCreateBody;
+use bollard::models::{ContainerCreateBody, HealthConfig};
 use std::{
     net::IpAddr,
     sync::{Arc, Mutex},
@@ -37,7 +37,10 @@ impl Networks {
             return Ok(free);
         }
         let entrypoint = Some(SLEEP.map(Into::into).into());
-        let config = ContainerCreateBody { entrypoint, ..Default::default() };
+        // An image's health check would start a process every few seconds.
+        let healthcheck =
+            Some(HealthConfig { test: Some(vec!["NONE".into()]), ..Default::default() });
+        let config = ContainerCreateBody { entrypoint, healthcheck, ..Default::default() };
         let holder = containers.create("network", config).await?;
         holder.start().await?;
         let inspect = holder.engine().ask(|docker| docker.inspect_container(holder.id(), None));
