@@ -16,7 +16,7 @@ use crate::util::lock::lock;
 const PIPE_BYTES: usize = 64 << 10;
 /// What a pipe holds at most, unless an administrator allows more.
 const MAX_PIPE_BYTES: usize = 1 << 20;
-const QUIET_PAUSE: Duration = Duration::from_millis(50);
+const QUIET_PAUSE: Duration = Duration::from_millis(20);
 /// A client that writes more than a full pipe in this time has to wait.
 const BUSY_PAUSE: Duration = Duration::from_millis(1);
 
