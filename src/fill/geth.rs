@@ -122,8 +122,9 @@ impl Geth {
             gas_limit: U256::from(draft.gas_limit),
         };
         let transactions = body.raw_transactions();
-        let request = json!([parent, attributes.to_json(fork), transactions, draft.extra_data]);
-        let answer: Value = self.call("testing_buildBlockV1", &request)?;
+        let answer = self.with(async |node| {
+            node.build_block(fork, parent, &attributes, &transactions, &draft.extra_data).await
+        })?;
         let payload = ExecutionPayload::deserialize(&answer["executionPayload"])?;
         let requests = fork
             .has(Feature::Requests)

@@ -1,6 +1,6 @@
 //! Has a client build blocks over the Engine API. WireX has no EVM to work out their state roots.
 
-use alloy_primitives::{Address, B256, U256};
+use alloy_primitives::{Address, B256, Bytes, U256};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
@@ -148,8 +148,7 @@ impl Node {
             Method::GetPayload => self.get_payload(fork, parent.hash, &attributes).await?,
             Method::Testing => {
                 self.set_head(fork, parent.hash, None).await?;
-                let request = json!([parent.hash, attributes.to_json(fork), [], "0x"]);
-                self.call("testing_buildBlockV1", &request).await?
+                self.build_block(fork, parent.hash, &attributes, &[], &Bytes::new()).await?
             }
         };
         let params = payload_params(fork, &answer, attributes.beacon_root);
@@ -169,6 +168,19 @@ impl Node {
 
         self.import(fork, &params).await?;
         Ok(block)
+    }
+
+    /// Has the client build a block with exactly these transactions on `parent`, which is its head.
+    pub async fn build_block(
+        &mut self,
+        fork: Fork,
+        parent: B256,
+        attributes: &Attributes<'_>,
+        transactions: &[Bytes],
+        extra_data: &Bytes,
+    ) -> Result<Value> {
+        let request = json!([parent, attributes.to_json(fork), transactions, extra_data]);
+        self.call("testing_buildBlockV1", &request).await
     }
 
     async fn get_payload(
