@@ -73,9 +73,9 @@ impl Setup {
         variables
     }
 
-    /// Writes `/genesis.json` for a Hive client image, whose wrapper adds the chain configuration.
-    pub fn write_hive_genesis<W: Write>(&self, out: W) -> serde_json::Result<W> {
-        self.write_genesis(None, out)
+    /// `/genesis.json` for a Hive client image, whose wrapper adds the chain configuration.
+    pub fn hive_genesis(&self) -> serde_json::Result<Vec<u8>> {
+        self.write_genesis(None, Vec::new())
     }
 
     /// Writes a complete genesis file in geth's format, with `more` in its chain configuration.
@@ -297,8 +297,7 @@ mod tests {
     #[test]
     fn only_geths_genesis_has_a_config() {
         let setup = setup("CancunToPragueAtTime15k", 0);
-        let hive: Value =
-            serde_json::from_slice(&setup.write_hive_genesis(Vec::new()).unwrap()).unwrap();
+        let hive: Value = serde_json::from_slice(&setup.hive_genesis().unwrap()).unwrap();
         assert!(hive.get("config").is_none());
         assert_eq!(hive["alloc"]["0".repeat(40)]["nonce"], "0x00");
         assert_eq!(hive["hash"], json!(setup.genesis.block.hash));

@@ -103,7 +103,7 @@ async fn a_client_starts_as_under_hive_and_stops() {
         }
         let command = config["Entrypoint"].as_array().unwrap();
         assert!(command.ends_with(&[json!("/wrapper.sh"), json!("a b")]), "{command:?}");
-        assert_eq!(*input, setup().write_hive_genesis(Vec::new()).ok());
+        assert_eq!(*input, setup().hive_genesis().ok());
     }
 
     fake.daemon().script_output = "null\n";

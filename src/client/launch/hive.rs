@@ -88,7 +88,7 @@ impl Launcher for HiveLauncher {
     async fn start(&self, client: &str, setup: &Setup) -> Result<Box<dyn Instance>> {
         let owner = self.suite.owner().await?;
         let config = json!({"client": client, "environment": setup.environment()}).to_string();
-        let genesis = Bytes::from(setup.write_hive_genesis(Vec::new())?);
+        let genesis = Bytes::from(setup.hive_genesis()?);
 
         let mut retries = Retries::default();
         let Started { id, ip } = loop {

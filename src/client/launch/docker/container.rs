@@ -68,7 +68,7 @@ impl Container {
         created.start().await?;
 
         let (log, cancel) = (Arc::<Mutex<Log>>::default(), CancellationToken::new());
-        let genesis = setup.write_hive_genesis(Vec::new())?;
+        let genesis = setup.hive_genesis()?;
         // If this fails, the container has ended, and its log says why.
         tokio::spawn(cancel.clone().run_until_cancelled_owned(async move {
             input.write_all(&genesis).await?;
